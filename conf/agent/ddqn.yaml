@@ -1,0 +1,3 @@
+_target_: ris_jax.agents.dqn.DQN
+name: ddqn
+double: true

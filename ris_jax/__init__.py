@@ -1,0 +1,1 @@
+"""Reinforcement learning and solvers for reconfigurable intelligent surfaces."""

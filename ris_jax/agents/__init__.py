@@ -1,0 +1,1 @@
+"""Learning algorithms. They know the environment protocol and nothing of radio."""

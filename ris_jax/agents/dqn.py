@@ -1,0 +1,124 @@
+"""Deep Q-learning (Mnih et al. 2015) and its double variant (van Hasselt et al. 2016)."""
+
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from ris_jax.agents.off_policy import OffPolicy, OffPolicyState
+from ris_jax.agents.rollout import Transition
+from ris_jax.environment import Discrete, Environment, Observation
+from ris_jax.fields import Count, Fraction
+from ris_jax.networks.heads import chosen, split_heads
+from ris_jax.networks.mlp import MLP
+
+
+class Learner(NamedTuple):
+    """Flax variables of the online and target networks, and the optimiser's state."""
+
+    online: Any
+    target: Any
+    optimizer: optax.OptState
+
+
+class DQN(OffPolicy):
+    """Epsilon-greedy Q-learning with one head for each part of the action.
+
+    The target is ``r + discount · max Q'(s')``. With `double`, the online network picks the next
+    action and the target network values it.
+    """
+
+    discrete: ClassVar[bool] = True
+
+    name: str = "dqn"
+    double: bool = False
+    mixing: Literal["independent", "mean"] = "independent"
+    """Whether each head is fitted to the target on its own, or their mean is."""
+    loss: Literal["squared", "huber"] = "squared"
+    target_every: Count = 1
+    """Updates from one target update to the next."""
+    epsilon_start: Fraction = 1.0
+    epsilon_end: Fraction = 0.05
+    """Chance that a head picks at random among its allowed choices."""
+
+    def network(self, env: Environment, features: int) -> MLP:
+        """The Q network; the paper's widths are 2|S| and 2|A|."""
+        choices = sum(_sizes(env))
+        hidden = self.widths(2 * features, 2 * choices)
+        return MLP(hidden, choices, self.activation, self.normalization)
+
+    def values(self, weights: Any, env: Environment, observation: Observation) -> Array:
+        """Q values ``[..., heads, widest]``, with ``-inf`` where a choice is not allowed."""
+        network = self.network(env, observation.features.shape[-1])
+        flat: Any = network.apply(weights, observation.features)
+        return split_heads(flat, _sizes(env), observation.allowed)
+
+    def weights(self, state: OffPolicyState) -> Any:
+        return state.learner.online
+
+    def act(
+        self, weights: Any, env: Environment, key: PRNGKeyArray, observation: Observation
+    ) -> Array:
+        return self.values(weights, env, observation).argmax(-1)
+
+    def init_learner(
+        self, key: PRNGKeyArray, env: Environment, observation: Observation
+    ) -> Learner:
+        features = observation.features
+        online = self.network(env, len(features)).init(key, features)
+        return Learner(
+            online, online, self.gradient_step(self.learning_rate).init(online["params"])
+        )
+
+    def explore(
+        self, key: PRNGKeyArray, state: OffPolicyState, progress: Array, env: Environment
+    ) -> tuple[Array, None]:
+        values = self.values(state.learner.online, env, state.episodes.observation)
+        coin, pick = jax.random.uniform(key, (2, *values.shape[:-1]))
+        allowed_so_far = jnp.cumsum(values != -jnp.inf, -1)
+        rank = jnp.floor(pick * allowed_so_far[..., -1])
+        random = jnp.argmax(allowed_so_far > rank[..., None], -1)
+        epsilon = self.epsilon_start + progress * (self.epsilon_end - self.epsilon_start)
+        return jnp.where(coin < epsilon, random, values.argmax(-1)), None
+
+    def learn(
+        self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
+    ) -> Learner:
+        features = batch.observation.features
+        network = self.network(env, features.shape[-1])
+        target = self.bootstrap(batch, self._next_value(learner, batch, env))
+
+        def loss(params: Any) -> tuple[Array, Any]:
+            flat, statistics = network.apply(
+                {**learner.online, "params": params}, features, training=True, mutable="batch_stats"
+            )
+            value = chosen(split_heads(flat, _sizes(env)), batch.action)
+            if self.mixing == "mean":
+                value = value.mean(-1, keepdims=True)
+            penalty = optax.huber_loss if self.loss == "huber" else optax.l2_loss
+            return penalty(value - target[:, None]).mean(), statistics
+
+        params = learner.online["params"]
+        gradient, statistics = jax.grad(loss, has_aux=True)(params)
+        change, optimizer = self.gradient_step(self.learning_rate).update(
+            gradient, learner.optimizer
+        )
+        online = {**statistics, "params": optax.apply_updates(params, change)}
+        if env.one_step:
+            return Learner(online, learner.target, optimizer)
+        rate = jnp.where((count + 1) % self.target_every == 0, self.target_rate, 0)
+        return Learner(online, optax.incremental_update(online, learner.target, rate), optimizer)
+
+    def _next_value(self, learner: Learner, batch: Transition, env: Environment) -> Array:
+        if batch.next_observation is None:
+            return jnp.zeros(())
+        values = self.values(learner.target, env, batch.next_observation)
+        judge = self.values(learner.online, env, batch.next_observation) if self.double else values
+        return chosen(values, judge.argmax(-1)).mean(-1)
+
+
+def _sizes(env: Environment) -> tuple[int, ...]:
+    assert isinstance(env.actions, Discrete)
+    return env.actions.sizes

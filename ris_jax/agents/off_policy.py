@@ -1,0 +1,146 @@
+"""The act, store and learn cycle that DQN and TD3 share."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from ris_jax.agents import replay
+from ris_jax.agents.base import Agent
+from ris_jax.agents.rollout import Episodes, Transition, advance, start_episodes
+from ris_jax.environment import Environment, Observation
+from ris_jax.fields import Count, Fraction, InputError, Natural, NonNegative, Positive
+from ris_jax.networks.mlp import Activation, Normalization
+
+
+class OffPolicyState(NamedTuple):
+    """One seed's whole training state."""
+
+    learner: Any
+    noise: Any
+    episodes: Episodes
+    replay: Transition
+    key: PRNGKeyArray
+
+
+class OffPolicy(Agent):
+    """An agent that learns from a replay. Schedules count environment steps."""
+
+    hidden: tuple[Count, ...] | Literal["paper"] = (128, 128)
+    """Hidden widths; "paper" derives them from the observation and action sizes."""
+    width_cap: Count | None = 256
+    """Upper limit on each "paper" width; null for none."""
+    activation: Activation = "relu"
+    normalization: Normalization = "none"
+    optimizer: Literal["adam", "rmsprop"] = "adam"
+    learning_rate: Positive = 1e-3
+    decay: NonNegative = 0.0
+    """The learning rate after n updates is ``learning_rate / (1 + decay·n)``."""
+    discount: Fraction = 0.99
+    reward_scale: Positive = 1.0
+    target_rate: Fraction = 0.005
+    """Share of the online weights that each target update takes; 1 copies them."""
+    batch_size: Count = 256
+    replay_size: Count = 100_000
+    warmup_steps: Natural = 1000
+    """Steps gathered before the first update."""
+    updates: Count = 1
+    """Gradient updates in each iteration that learns."""
+    update_every: Count = 1
+    """Iterations from one that learns to the next."""
+    exploration_steps: Count = 100_000
+    """Steps over which exploration falls linearly from its start to its end."""
+
+    def init_learner(self, key: PRNGKeyArray, env: Environment, observation: Observation) -> Any:
+        """Networks and optimiser states."""
+        raise NotImplementedError
+
+    def init_noise(self, env: Environment) -> Any:
+        """What exploration remembers between steps."""
+        return None
+
+    def explore(
+        self, key: PRNGKeyArray, state: OffPolicyState, progress: Array, env: Environment
+    ) -> tuple[Array, Any]:
+        """An action for each episode and the next noise state; `progress` runs from 0 to 1."""
+        raise NotImplementedError
+
+    def learn(
+        self, key: PRNGKeyArray, learner: Any, batch: Transition, count: Array, env: Environment
+    ) -> Any:
+        """One gradient update, after `count` earlier ones."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        if self.replay_size < self.environments:
+            raise InputError(
+                f"agent.replay_size ({self.replay_size}) must hold at least one step of all "
+                f"agent.environments ({self.environments})"
+            )
+
+    def widths(self, *paper: int) -> tuple[int, ...]:
+        """`hidden`, or with ``hidden="paper"`` the given widths under the cap."""
+        if self.hidden != "paper":
+            return self.hidden
+        return tuple(min(width, self.width_cap or width) for width in paper)
+
+    def gradient_step(self, learning_rate: float) -> optax.GradientTransformation:
+        """The optimiser, with the decaying learning rate."""
+        optimizer = getattr(optax, self.optimizer)
+        return optimizer(lambda count: learning_rate / (1 + self.decay * count))
+
+    def bootstrap(self, batch: Transition, next_value: Array) -> Array:
+        """``reward + discount · next_value``, where only termination ends the sum."""
+        future = jnp.where(batch.terminated, 0, self.discount * next_value)
+        return self.reward_scale * batch.reward + future
+
+    def init(self, key: PRNGKeyArray, env: Environment, params: Any) -> OffPolicyState:
+        learner_key, episode_key, key = jax.random.split(key, 3)
+        episodes = start_episodes(episode_key, self.environments, env, params)
+        learner = self.init_learner(learner_key, env, env.blank_observation(params))
+        state = OffPolicyState(learner, self.init_noise(env), episodes, None, key)  # type: ignore[arg-type]
+        _, batch = jax.eval_shape(lambda: self._gather(key, state, jnp.zeros(()), env, params))
+        return state._replace(replay=replay.empty_replay(batch, self.replay_size))
+
+    def iterate(
+        self, state: OffPolicyState, iteration: Array, env: Environment, params: Any
+    ) -> OffPolicyState:
+        gather_key, learn_key, key = jax.random.split(state.key, 3)
+        progress = jnp.minimum(iteration * (self.environments / self.exploration_steps), 1)
+        state, batch = self._gather(gather_key, state, progress, env, params)
+        memory = replay.store(state.replay, batch, iteration)
+        batches = len(memory.reward) // self.environments
+        stored = jnp.minimum(iteration + 1, batches) * self.environments
+
+        def update(count: Array, learner: Any) -> Any:
+            sample_key, update_key = jax.random.split(jax.random.fold_in(learn_key, count))
+            batch = replay.sample(sample_key, memory, stored, self.batch_size)
+            return self.learn(update_key, learner, batch, count, env)
+
+        # The loop is empty in an iteration that does not learn, so no branch holds the replay.
+        learner = jax.lax.fori_loop(
+            self._updates_before(iteration),
+            self._updates_before(iteration + 1),
+            update,
+            state.learner,
+        )
+        return state._replace(learner=learner, replay=memory, key=key)
+
+    def _updates_before(self, iteration: Array) -> Array:
+        warmup = max(-(-self.warmup_steps // self.environments) - 1, 0)
+        return jnp.maximum(iteration - warmup, 0) // self.update_every * self.updates
+
+    def _gather(
+        self,
+        key: PRNGKeyArray,
+        state: OffPolicyState,
+        progress: Array,
+        env: Environment,
+        params: Any,
+    ) -> tuple[OffPolicyState, Transition]:
+        explore_key, step_key = jax.random.split(key)
+        actions, noise = self.explore(explore_key, state, progress, env)
+        episodes, batch = advance(step_key, state.episodes, actions, env, params)
+        return state._replace(episodes=episodes, noise=noise), batch

@@ -1,0 +1,1 @@
+"""The ``ris-jax`` command, and the only package that imports Hydra."""

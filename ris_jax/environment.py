@@ -1,0 +1,59 @@
+"""The protocol between scenarios and agents."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+
+class Discrete(NamedTuple):
+    """One choice from each of several sets; an action is int32 ``[len(sizes)]``."""
+
+    sizes: tuple[int, ...]
+
+
+class Continuous(NamedTuple):
+    """An action is float ``[size]`` within [-1, 1]."""
+
+    size: int
+
+
+class Observation(NamedTuple):
+    """What an agent sees. `allowed` masks discrete choices, one set after another."""
+
+    features: Float[Array, " features"]
+    allowed: Bool[Array, " choices"] | None = None
+
+
+class Timestep(NamedTuple):
+    """The outcome of one action. A time limit truncates: agents bootstrap through it."""
+
+    observation: Observation
+    reward: Float[Array, ""]
+    terminated: Bool[Array, ""]
+    truncated: Bool[Array, ""]
+
+
+class Environment(NamedTuple):
+    """Pure functions for one episode, and their static description.
+
+    ``reset(key, params)`` gives ``(state, observation)`` and ``step(key, state, action, params)``
+    gives ``(state, timestep)``. `params` is the scenario itself. `step` never resets.
+    """
+
+    reset: Callable[[PRNGKeyArray, Any], tuple[Any, Observation]]
+    step: Callable[[PRNGKeyArray, Any, Array, Any], tuple[Any, Timestep]]
+    actions: Discrete | Continuous
+    one_step: bool = False
+    """Every step terminates, so agents need no next observation and no target network."""
+    feature_names: tuple[str, ...] = ()
+
+    def blank_observation(self, params: Any) -> Observation:
+        """Zeros in the shape of an observation, found without running `reset`."""
+        _, shapes = jax.eval_shape(lambda: self.reset(jax.random.key(0), params))
+        return jax.tree.map(lambda shape: jax.numpy.zeros(shape.shape, shape.dtype), shapes)
+
+
+Policy = Callable[[PRNGKeyArray, Observation], Array]
+"""A trained agent as a function from a key and one observation to one action."""

@@ -1,0 +1,1 @@
+"""The training loop, evaluation, statistics, checkpoints and result files."""

@@ -1,0 +1,51 @@
+"""The three links of a surface-aided downlink, and the channel that they make together."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Complex
+
+from ris_jax.physics.numerics import largest_part, matmul
+from ris_jax.physics.units import db_to_amplitude
+
+
+class Channels(NamedTuple):
+    """One draw. Arrays are stored as they multiply: no formula conjugates or transposes them."""
+
+    direct: Complex[Array, "users antennas"]
+    bs_ris: Complex[Array, "surfaces elements antennas"]
+    ris_user: Complex[Array, "surfaces users elements"]
+
+
+def effective_channel(
+    channels: Channels, reflection: Complex[Array, "surfaces elements"]
+) -> Complex[Array, "users antennas"]:
+    """``direct + Σ_g ris_user[g] @ diag(reflection[g]) @ bs_ris[g]``, linear in the elements.
+
+    >>> link = jnp.array([1, 1j])
+    >>> channels = Channels(jnp.zeros((1, 1)), link.reshape(1, 2, 1), link.reshape(1, 1, 2))
+    >>> effective_channel(channels, jnp.array([[1, -1]])).tolist()
+    [[(2+0j)]]
+    """
+    reflected = matmul(channels.ris_user * reflection[:, None, :], channels.bs_ris)
+    return channels.direct + reflected.sum(0)
+
+
+def scale_to_unit_noise(channels: Channels, power_dbm: ArrayLike, noise_dbm: ArrayLike) -> Channels:
+    """The channels that give the same SINRs with transmit power 1 and noise 1.
+
+    Physical amplitudes near 1e-10 underflow float32 once squared twice, so solvers work on these.
+    A precoder for them becomes physical when multiplied by ``sqrt(power in watt)``.
+
+    >>> tiny = Channels(jnp.full((1, 1), 1e-6), jnp.ones((1, 1, 1)), jnp.ones((1, 1, 1)))
+    >>> round(float(scale_to_unit_noise(tiny, 30.0, -90.0).direct[0, 0]), 3)
+    1.0
+    """
+    gain = db_to_amplitude(jnp.asarray(power_dbm) - noise_dbm)
+    # Only the product of the two hops matters, so the first is brought to order one.
+    first_hop = largest_part(channels.bs_ris)
+    return Channels(
+        channels.direct * gain,
+        channels.bs_ris * (1 / first_hop),
+        channels.ris_user * (first_hop * gain),
+    )

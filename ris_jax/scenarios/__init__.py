@@ -1,0 +1,1 @@
+"""Problems to solve: their draws, environments, baselines and scores."""

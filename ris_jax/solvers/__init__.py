@@ -1,0 +1,1 @@
+"""Model-based designs. Each is written for one draw; callers ``vmap``."""
