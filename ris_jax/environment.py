@@ -48,6 +48,8 @@ class Environment(NamedTuple):
     one_step: bool = False
     """Every step terminates, so agents need no next observation and no target network."""
     feature_names: tuple[str, ...] = ()
+    action_names: tuple[str, ...] = ()
+    """A name for each discrete choice, one set after another, or for each continuous action."""
 
     def blank_observation(self, params: Any) -> Observation:
         """Zeros in the shape of an observation, found without running `reset`."""
