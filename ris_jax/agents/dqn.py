@@ -37,6 +37,9 @@ class DQN(OffPolicy):
     mixing: Literal["independent", "mean"] = "independent"
     """Whether each head is fitted to the target on its own, or their mean is."""
     loss: Literal["squared", "huber"] = "squared"
+    centered: bool = False
+    """Subtract each batch's mean from its targets, as relative value iteration does. Values then
+    stay near 0 at any discount. It shifts every reward alike, so episodes must never terminate."""
     target_every: Count = 1
     """Updates from one target update to the next."""
     epsilon_start: Fraction = 1.0
@@ -89,6 +92,8 @@ class DQN(OffPolicy):
         features = batch.observation.features
         network = self.network(env, features.shape[-1])
         target = self.bootstrap(batch, self._next_value(learner, batch, env))
+        if self.centered:
+            target -= target.mean()
 
         def loss(params: Any) -> tuple[Array, Any]:
             flat, statistics = network.apply(
