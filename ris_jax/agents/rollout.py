@@ -1,5 +1,6 @@
 """Stepping many episodes side by side, restarting each as it ends."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -49,10 +50,15 @@ def advance(
         step.terminated,
         step.truncated,
     )
-    fresh = start_episodes(reset_key, count, env, params)
     if env.one_step:
-        return fresh, transition
-    ended = step.terminated | step.truncated
-    restart = jax.vmap(jnp.where)
-    going_on = Episodes(state, step.observation)
-    return jax.tree.map(lambda new, old: restart(ended, new, old), fresh, going_on), transition
+        return start_episodes(reset_key, count, env, params), transition
+
+    def restart(carry: tuple[Episodes, Array]) -> tuple[Episodes, Array]:
+        going_on, ended = carry
+        fresh = start_episodes(reset_key, count, env, params)
+        pick = functools.partial(jax.vmap(jnp.where), ended)
+        return jax.tree.map(pick, fresh, going_on), jnp.zeros_like(ended)
+
+    # A loop of at most one turn: unlike a branch, it still skips the resets under vmap over seeds.
+    carry = Episodes(state, step.observation), step.terminated | step.truncated
+    return jax.lax.while_loop(lambda carry: carry[1].any(), restart, carry)[0], transition
