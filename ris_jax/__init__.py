@@ -1,1 +1,19 @@
-"""Reinforcement learning and solvers for reconfigurable intelligent surfaces."""
+"""Reinforcement learning and solvers for reconfigurable intelligent surfaces.
+
+The calls of `ris_jax.api` are available here. They load on first use, so that
+``import ris_jax.physics`` brings in JAX alone.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ris_jax.api import InputError, Result, evaluate, load_result, solve, train
+
+__all__ = ["InputError", "Result", "evaluate", "load_result", "solve", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'ris_jax' has no attribute {name!r}")
+    return getattr(importlib.import_module("ris_jax.api"), name)

@@ -5,7 +5,13 @@ precision of their inputs.
 """
 
 from ris_jax.physics.arrays import beam_codebook, planar_steering, steering
-from ris_jax.physics.channels import Channels, effective_channel, scale_to_unit_noise
+from ris_jax.physics.channels import (
+    Channels,
+    effective_channel,
+    estimate_channels,
+    scale_to_unit_noise,
+)
+from ris_jax.physics.hardware import AmplitudeModel, Hardware
 from ris_jax.physics.numerics import abs2, matmul, normalize, phasor, unit_modulus
 from ris_jax.physics.propagation import complex_normal, path_loss_db, rician
 from ris_jax.physics.rates import limit_power, secrecy_rates, sinr, sum_rate, user_rates
@@ -13,7 +19,9 @@ from ris_jax.physics.surface import quantization_loss_db, quantize, random_refle
 from ris_jax.physics.units import db_to_amplitude, db_to_power, dbm_to_watt, power_to_db
 
 __all__ = [
+    "AmplitudeModel",
     "Channels",
+    "Hardware",
     "abs2",
     "beam_codebook",
     "complex_normal",
@@ -21,6 +29,7 @@ __all__ = [
     "db_to_power",
     "dbm_to_watt",
     "effective_channel",
+    "estimate_channels",
     "limit_power",
     "matmul",
     "normalize",

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Complex
+from jaxtyping import Array, ArrayLike, Complex, PRNGKeyArray
 
-from ris_jax.physics.numerics import largest_part, matmul
+from ris_jax.physics.numerics import abs2, largest_part, matmul
+from ris_jax.physics.propagation import complex_normal
 from ris_jax.physics.units import db_to_amplitude
 
 
@@ -49,3 +51,18 @@ def scale_to_unit_noise(channels: Channels, power_dbm: ArrayLike, noise_dbm: Arr
         channels.bs_ris * (1 / first_hop),
         channels.ris_user * (first_hop * gain),
     )
+
+
+def estimate_channels(key: PRNGKeyArray, channels: Channels, error: ArrayLike) -> Channels:
+    """``h + e`` with ``e ~ CN(0, error · mean power of that link)``.
+
+    A link joins two nodes, such as one surface and one user, and its mean is over its entries.
+    """
+
+    def noisy(key: PRNGKeyArray, link: Array, axes: tuple[int, ...]) -> Array:
+        scale = largest_part(link, axes)
+        power = abs2(link * (1 / scale)).mean(axes, keepdims=True)
+        return link + scale * jnp.sqrt(error * power) * complex_normal(key, link.shape)
+
+    entries = ((1,), (1, 2), (2,))
+    return Channels(*map(noisy, jax.random.split(key, 3), channels, entries))

@@ -1,6 +1,6 @@
 """What every scenario provides, so that training and evaluation never ask which one it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -43,6 +43,8 @@ class Scenario(Config):
     usual_agent: ClassVar[str]
     references: ClassVar[tuple[str, ...]] = ()
     """Methods that the others are shown as a share of. The first one that was run counts."""
+    policy_fields: ClassVar[tuple[str, ...]] = ()
+    """Fields taken from a run on another scenario when its policy is evaluated on this one."""
 
     name: str
     bits: Count | None = None
@@ -66,6 +68,10 @@ class Scenario(Config):
         """How many draws to score, given the user's wish."""
         return requested or 1024
 
+    def validation_count(self, requested: int) -> int:
+        """How many validation draws to use; by default as `sample_count` decides."""
+        return self.sample_count(requested)
+
     def environment(self, discrete: bool) -> Environment:
         """The environment with discrete or continuous actions, or `InputError` if there is none."""
         raise NotImplementedError
@@ -85,6 +91,12 @@ class Scenario(Config):
     def default_methods(self) -> tuple[str, ...]:
         """The baselines that run when the user names none."""
         return tuple(self.methods())
+
+    def check_methods(self, names: tuple[str, ...]) -> None:
+        """Raise `InputError` if one of these baselines cannot run with these fields."""
+
+    def check_policy(self, trained_on: Mapping[str, Any]) -> None:
+        """Raise `InputError` if a policy trained with those scenario fields cannot act here."""
 
     def follow(self, discrete: bool, policy: Policy, key: PRNGKeyArray, problem: Any) -> Any:
         """The solution that `policy` reaches on one problem."""

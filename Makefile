@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: demo test lint lock install
+
+demo: $(READY)
+	$(BIN)/ris-jax train out=outputs/demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(READY)
+
+$(READY): pyproject.toml requirements.lock
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+# Pins the newest versions that the oldest supported Python can install.
+lock:
+	rm -rf build/lock
+	python3.11 -m venv build/lock
+	build/lock/bin/pip install --quiet '.[dev]'
+	build/lock/bin/pip list --format=freeze --exclude ris-jax --exclude pip --exclude setuptools > requirements.lock

@@ -1,0 +1,35 @@
+# Null leaves a field to the tuned settings, the saved run or its default (docs/configuration.md).
+defaults:
+  - open_fields
+  - _self_
+  - scenario: null
+  - agent: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+out: null
+run: null
+bits: null
+seed: null
+test_seed: null
+samples: null
+methods: null
+seeds: null
+steps: null
+eval_every: null
+validation_samples: null
+
+# Hydra itself writes nothing into a job's folder, which may turn out to hold another run.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${sweep_folder:${out}}
+    subdir: .
+  job:
+    name: ris-jax
+    chdir: false
+    config:
+      override_dirname:
+        exclude_keys: [out, steps]

@@ -1,0 +1,2 @@
+_target_: ris_jax.scenarios.mmwave.MmWave
+name: mmwave

@@ -1,0 +1,171 @@
+"""Twin delayed deep deterministic policy gradient (Fujimoto et al. 2018)."""
+
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from ris_jax.agents.off_policy import OffPolicy, OffPolicyState
+from ris_jax.agents.rollout import Transition
+from ris_jax.environment import Continuous, Environment, Observation
+from ris_jax.fields import Count, Fraction, NonNegative, Positive
+from ris_jax.networks.mlp import MLP
+
+PAPER_CRITIC_WIDTH = 100
+
+
+class Learner(NamedTuple):
+    """Parameters and optimiser states, and the noise that smooths the target action."""
+
+    actor: Any
+    critics: Any
+    target_actor: Any
+    target_critics: Any
+    actor_optimizer: optax.OptState
+    critic_optimizer: optax.OptState
+    smoothing: Array
+
+
+class TD3(OffPolicy):
+    """A deterministic actor that climbs the first of two critics.
+
+    Both critics are fitted to ``r + discount · min Q'(s', π'(s') + noise)``.
+    """
+
+    discrete: ClassVar[bool] = False
+
+    name: str = "td3"
+    normalization: Literal["none", "layer"] = "none"
+    actor_learning_rate: Positive | None = None
+    """Null shares `learning_rate` with the critics."""
+    delay: Count = 2
+    """Critic updates for each update of the actor and the targets."""
+    noise: Literal["gaussian", "ou"] = "gaussian"
+    """The process behind both exploration and target smoothing."""
+    ou_reversion: Fraction = 0.15
+    """Share of the Ornstein-Uhlenbeck noise that fades at each step."""
+    noise_start: NonNegative = 0.3
+    noise_end: NonNegative = 0.1
+    """Standard deviation of the exploration noise."""
+    target_noise: NonNegative = 0.2
+    target_noise_clip: NonNegative = 0.5
+    saturation_penalty: NonNegative = 0.0
+    """Weight of the actor's squared output before its tanh, which keeps gradients alive."""
+
+    def act(
+        self, weights: Any, env: Environment, key: PRNGKeyArray, observation: Observation
+    ) -> Array:
+        return jnp.tanh(self._logits(weights, env, observation))
+
+    def value(self, critic: Any, observation: Observation, action: Array) -> Array:
+        """One critic's estimate of Q."""
+        features = observation.features
+        network = self._critic(features.shape[-1], action.shape[-1])
+        values: Any = network.apply(critic, jnp.concatenate([features, action], -1))
+        return values[..., 0]
+
+    def weights(self, state: OffPolicyState) -> Any:
+        return state.learner.actor
+
+    def init_learner(
+        self, key: PRNGKeyArray, env: Environment, observation: Observation
+    ) -> Learner:
+        features, size = len(observation.features), _size(env)
+        actor_key, *critic_keys = jax.random.split(key, 3)
+        actor = self._actor(features, size).init(actor_key, observation.features)
+        # The minimum guards a bootstrapped target; with no bootstrap a twin would go unused.
+        critics = [
+            self._critic(features, size).init(key, jnp.zeros(features + size))
+            for key in critic_keys[: 1 if env.one_step else 2]
+        ]
+        start = self.gradient_step(self.learning_rate).init
+        smoothing = jnp.zeros((self.batch_size, size))
+        return Learner(actor, critics, actor, critics, start(actor), start(critics), smoothing)
+
+    def init_noise(self, env: Environment) -> Array:
+        return jnp.zeros((self.environments, _size(env)))
+
+    def next_noise(self, key: PRNGKeyArray, last: Array) -> Array:
+        """The next value of a noise process whose stationary variance is 1."""
+        fresh = jax.random.normal(key, last.shape)
+        if self.noise == "gaussian":
+            return fresh
+        kept = 1 - self.ou_reversion
+        return kept * last + jnp.sqrt(1 - kept**2) * fresh
+
+    def explore(
+        self, key: PRNGKeyArray, state: OffPolicyState, progress: Array, env: Environment
+    ) -> tuple[Array, Array]:
+        noise = self.next_noise(key, state.noise)
+        scale = self.noise_start + progress * (self.noise_end - self.noise_start)
+        action = self.act(state.learner.actor, env, key, state.episodes.observation)
+        return jnp.clip(action + scale * noise, -1, 1), noise
+
+    def learn(
+        self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
+    ) -> Learner:
+        next_value = jnp.zeros(())
+        if batch.next_observation is not None:
+            learner = learner._replace(smoothing=self.next_noise(key, learner.smoothing))
+            limit = self.target_noise_clip
+            action = self.act(learner.target_actor, env, key, batch.next_observation)
+            action += jnp.clip(self.target_noise * learner.smoothing, -limit, limit)
+            next_value = jnp.minimum(
+                *(
+                    self.value(critic, batch.next_observation, jnp.clip(action, -1, 1))
+                    for critic in learner.target_critics
+                )
+            )
+        target = self.bootstrap(batch, next_value)
+
+        def loss(critics: Any) -> Array:
+            values = [self.value(critic, batch.observation, batch.action) for critic in critics]
+            return optax.l2_loss(jnp.stack(values) - target).mean()
+
+        change, optimizer = self.gradient_step(self.learning_rate).update(
+            jax.grad(loss)(learner.critics), learner.critic_optimizer
+        )
+        critics = optax.apply_updates(learner.critics, change)
+        learner = learner._replace(critics=critics, critic_optimizer=optimizer)
+        due = (count + 1) % self.delay == 0
+        return jax.lax.cond(due, lambda: self._improve_actor(learner, batch, env), lambda: learner)
+
+    def _improve_actor(self, learner: Learner, batch: Transition, env: Environment) -> Learner:
+        def loss(actor: Any) -> Array:
+            logits = self._logits(actor, env, batch.observation)
+            value = self.value(learner.critics[0], batch.observation, jnp.tanh(logits))
+            return self.saturation_penalty * jnp.mean(logits**2) - value.mean()
+
+        rate = self.learning_rate if self.actor_learning_rate is None else self.actor_learning_rate
+        change, optimizer = self.gradient_step(rate).update(
+            jax.grad(loss)(learner.actor), learner.actor_optimizer
+        )
+        actor = optax.apply_updates(learner.actor, change)
+        learner = learner._replace(actor=actor, actor_optimizer=optimizer)
+        if env.one_step:
+            return learner
+        target_actor, target_critics = optax.incremental_update(
+            (actor, learner.critics),
+            (learner.target_actor, learner.target_critics),
+            self.target_rate,
+        )
+        return learner._replace(target_actor=target_actor, target_critics=target_critics)
+
+    def _logits(self, actor: Any, env: Environment, observation: Observation) -> Any:
+        features = observation.features
+        return self._actor(features.shape[-1], _size(env)).apply(actor, features)
+
+    def _actor(self, features: int, size: int) -> MLP:
+        hidden = self.widths(2 * features, 2 * size)
+        return MLP(hidden, size, self.activation, self.normalization, output_scale=0.1)
+
+    def _critic(self, features: int, size: int) -> MLP:
+        hidden = self.widths(2 * features + size, PAPER_CRITIC_WIDTH)
+        return MLP(hidden, 1, self.activation, self.normalization)
+
+
+def _size(env: Environment) -> int:
+    assert isinstance(env.actions, Continuous)
+    return env.actions.size

@@ -1,0 +1,86 @@
+"""Handing the arguments to Hydra, which composes each job's config and runs any sweep."""
+
+import functools
+import os
+import sys
+from pathlib import Path
+from unittest import mock
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ris_jax.cli.job import run_job
+from ris_jax.fields import InputError
+
+PATH_FIELDS = ("out", "run", "runs", "scenario.path")
+
+
+def launch(command: str, arguments: list[str]) -> None:
+    """Run one job, or with ``-m`` one for each combination of values."""
+    sweeping = bool({"-m", "--multirun"} & set(arguments))
+    if "--show-config" in arguments:
+        arguments = [argument for argument in arguments if argument != "--show-config"]
+        command = f"show {command}"
+    options, overrides = _split(arguments)
+    overrides = [_literal_path(override, sweeping) for override in overrides]
+    if any(override.startswith("steps=") and "," in override for override in overrides):
+        overrides.append("hydra.job.config.override_dirname.exclude_keys=[out]")
+    _register_open_config()
+    program = hydra.main(version_base="1.3", config_path="pkg://ris_jax.conf", config_name="config")
+    # Hydra reads sys.argv, and prints its own tracebacks unless told to raise.
+    with (
+        mock.patch.object(sys, "argv", ["ris-jax", *options, *overrides]),
+        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+    ):
+        try:
+            program(functools.wraps(run_job)(functools.partial(run_job, command)))()
+        except (HydraException, OmegaConfBaseException) as error:
+            raise InputError(_one_line(error)) from error
+
+
+def _register_open_config() -> None:
+    # The classes own their fields and check them, so Hydra lets any name through.
+    node = OmegaConf.create({"scenario": {}, "agent": {}})
+    for part in (node.scenario, node.agent):
+        OmegaConf.set_struct(part, False)
+    ConfigStore.instance().store(name="open_fields", node=node)
+    OmegaConf.register_new_resolver(
+        "sweep_folder", lambda out: str(Path(out or "outputs/sweep").expanduser()), replace=True
+    )
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Options and overrides apart: Hydra's parser wants the overrides in one run."""
+    options: list[str] = []
+    overrides: list[str] = []
+    for previous, argument in zip(["", *arguments], arguments, strict=False):
+        takes_value = previous.startswith("-") and "=" not in previous
+        is_value = takes_value and previous not in ("-m", "--multirun", "--resolve")
+        (options if argument.startswith("-") or is_value else overrides).append(argument)
+    for override in overrides:
+        if "=" not in override and not override.startswith("~"):
+            raise InputError(f"{override!r} is not of the form field=value")
+    return options, overrides
+
+
+def _literal_path(override: str, sweeping: bool) -> str:
+    """Quote a path, which Hydra would otherwise parse: brackets, digits, other alphabets."""
+    name, _, value = override.partition("=")
+    if name not in PATH_FIELDS or value[:1] in ("'", '"'):
+        return override
+    if not value:
+        raise InputError(f"{name} is empty; give a path")
+    paths = value.split(",") if sweeping and name != "out" else [value]
+    quoted = (QuotedString(path.replace("${", r"\${"), Quote.single) for path in paths)
+    return f"{name}={','.join(path.with_quotes() for path in quoted)}"
+
+
+def _one_line(error: Exception) -> str:
+    message = str(error).partition("Config search path")[0].partition("See https")[0]
+    if message.startswith("Could not override") and "To append" in message:
+        return f"unknown field {message.split()[3].rstrip('.')}; see ris-jax --help"
+    return " ".join(message.split())

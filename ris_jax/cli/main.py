@@ -1,0 +1,65 @@
+"""The entry point: help, and one message in place of a traceback for bad input."""
+
+import sys
+
+COMMANDS = {
+    "train": "train an agent, then score it beside the solvers on unseen draws",
+    "solve": "run the solvers alone",
+    "evaluate": "score a saved policy beside the solvers (run=DIR)",
+}
+
+USAGE = """\
+usage: ris-jax COMMAND [-m] [field=value ...]
+
+{commands}
+
+examples:
+  ris-jax train scenario=mmwave agent=td3 out=DIR
+  ris-jax train -m scenario=mmwave agent=dqn bits=1,2,4
+  ris-jax solve scenario=mmwave 'methods=[ao,ao_multistart]' scenario.elements=20
+  ris-jax evaluate run=DIR scenario.power_dbm=45 out=DIR2
+
+scenario: {scenarios}
+agent:    {agents}
+fields:   bits, seed, seeds, steps, samples, methods, out, scenario.FIELD, agent.FIELD
+options:  -m                sweep over comma-separated values, one folder for each job
+          --config-dir DIR  more scenario and agent files
+          --show-config     print every field's resolved value and stop
+"""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not arguments or {"-h", "--help"} & set(arguments):
+        print(_usage())
+        return 0 if arguments else 2
+    command, *rest = arguments
+    if command not in COMMANDS:
+        return _fail(f"unknown command {command!r}; choose from {', '.join(COMMANDS)}")
+    # Imported late, so that help does not wait for JAX.
+    from ris_jax.cli.launch import launch
+    from ris_jax.fields import InputError
+
+    try:
+        launch(command, rest)
+    except InputError as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    return 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"ris-jax: error: {message}", file=sys.stderr)
+    return status
+
+
+def _usage() -> str:
+    from ris_jax.conf import preset_names
+
+    return USAGE.format(
+        commands="\n".join(f"  {name:<9} {purpose}" for name, purpose in COMMANDS.items()),
+        scenarios=", ".join(preset_names("scenario")),
+        agents=", ".join(preset_names("agent")),
+    )

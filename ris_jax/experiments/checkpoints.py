@@ -1,0 +1,78 @@
+"""Whole-state Orbax checkpoints: one folder for each, renamed into place when it is complete."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import orbax.checkpoint as ocp
+
+from ris_jax.experiments.folder import FORMAT
+from ris_jax.experiments.trees import from_arrays, to_arrays
+from ris_jax.fields import InputError
+
+KEPT = 2
+
+
+def saved_iterations(directory: Path) -> list[int]:
+    """The iterations that have a complete checkpoint, newest first."""
+    return sorted((int(p.name) for p in directory.glob("*") if p.name.isdigit()), reverse=True)
+
+
+def save(directory: Path, iteration: int, state: Any, notes: dict[str, Any]) -> None:
+    """Store a pytree and JSON `notes`. Older checkpoints go only once this one is whole."""
+    items = ocp.args.Composite(
+        state=ocp.args.PyTreeSave(to_arrays(state)),
+        notes=ocp.args.JsonSave({"format": FORMAT, **notes}),
+    )
+    try:
+        with _checkpointer() as checkpointer:
+            checkpointer.save(directory.resolve() / str(iteration), items)
+    # TensorStore reports a failed write as a ValueError.
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot write a checkpoint in {directory} (is the disk full?); the earlier ones are "
+            f"intact: {_first_line(error)}"
+        ) from error
+    for old in saved_iterations(directory)[KEPT:]:
+        # Renamed first, so that a kill part-way leaves nothing that looks like a checkpoint.
+        (directory / str(old)).rename(directory / f"{old}.old")
+    for leftover in [*directory.glob("*.old"), *directory.glob("*.orbax-checkpoint-tmp*")]:
+        shutil.rmtree(leftover)
+
+
+def restore(
+    directory: Path, template: Any, warn: Callable[[str], None]
+) -> tuple[int, Any, dict[str, Any]] | None:
+    """Iteration, state and notes of the newest readable checkpoint, or None if there is none."""
+    damaged: list[tuple[Path, str]] = []
+    for iteration in saved_iterations(directory):
+        path = directory.resolve() / str(iteration)
+        items = ocp.args.Composite(state=ocp.args.PyTreeRestore(), notes=ocp.args.JsonRestore())
+        try:
+            with _checkpointer() as checkpointer:
+                restored = checkpointer.restore(path, items)
+            state = from_arrays(restored["state"], template)
+        # Orbax wraps some read errors in a bare Exception.
+        except Exception as error:
+            damaged.append((path, _first_line(error)))
+            continue
+        for bad, reason in damaged:
+            warn(f"checkpoint {bad} is damaged ({reason}); resuming from the one before it")
+            shutil.rmtree(bad.with_suffix(".damaged"), ignore_errors=True)
+            bad.rename(bad.with_suffix(".damaged"))
+        return iteration, state, restored["notes"]
+    if damaged:
+        raise InputError(
+            f"no checkpoint in {directory} can be read ({damaged[0][1]}); "
+            "move that folder away to train from the start"
+        )
+    return None
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    return ocp.Checkpointer(ocp.CompositeCheckpointHandler())
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]

@@ -1,0 +1,190 @@
+"""From names and overrides to a checked experiment, and from that to JSON and back.
+
+A value comes from the first of: what the user gave, the name's YAML file, the scenario's file in
+``conf/tuned``, the class's default.
+"""
+
+import dataclasses
+import importlib.resources
+import pkgutil
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+import yaml
+
+from ris_jax.agents.base import Agent
+from ris_jax.conf import preset_names
+from ris_jax.fields import Config, Count, InputError, Seed, between, checked, require_known
+from ris_jax.scenarios.base import Scenario
+
+Choice = str | Mapping[str, Any] | Config | None
+"""A name, fields with an optional ``name`` or ``_target_``, or a finished object."""
+
+Chosen = TypeVar("Chosen", Scenario, Agent)
+DEFAULT_SCENARIO = "mmwave"
+
+
+class Settings(Config):
+    """The top-level fields."""
+
+    seed: Seed = 0
+    test_seed: Seed | None = None
+    """Decides the test draws; null follows `seed`."""
+    samples: Annotated[int, between(1, 10**7)] | None = None
+    """Test draws; null leaves the number to the scenario."""
+    methods: tuple[str, ...] | None = None
+    """The baselines to run; null runs the scenario's usual ones."""
+    seeds: Annotated[int, between(1, 10**5)] = 1
+    """Agents trained side by side, from `seed` upward."""
+    steps: Count = 1_000_000
+    """Environment steps for each seed."""
+    eval_every: Count = 50_000
+    """Environment steps between points of the learning curve."""
+    validation_samples: Count = 512
+    """Draws behind each point of the curve. They select the policy and are never test draws."""
+
+
+class Experiment(NamedTuple):
+    """Everything that decides a result."""
+
+    scenario: Scenario
+    agent: Agent | None
+    settings: Settings
+
+    @property
+    def test_seed(self) -> int:
+        """The seed of the test draws."""
+        chosen = self.settings.test_seed
+        return self.settings.seed if chosen is None else chosen
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The baselines to run, each once."""
+        chosen = self.settings.methods
+        return tuple(dict.fromkeys(self.scenario.default_methods() if chosen is None else chosen))
+
+    def to_json(self) -> dict[str, Any]:
+        """Every resolved field, in the shape that `configure` takes as keywords."""
+        scenario = _describe(self.scenario)
+        return {
+            "scenario": scenario,
+            "agent": self.agent and _describe(self.agent),
+            "bits": scenario.pop("bits") or "continuous",
+            **self.settings.fields(),
+        }
+
+
+def configure(
+    scenario: Choice = None, agent: Choice = None, *, learns: bool = True, **settings: Any
+) -> Experiment:
+    """A checked experiment. With ``learns=False`` it has no agent.
+
+    >>> experiment = configure({"elements": 20}, "dqn", bits=2)
+    >>> experiment.scenario.elements, experiment.scenario.bits, experiment.agent.name
+    (20, 2, 'dqn')
+    """
+    bits = settings.pop("bits", None)
+    if isinstance(settings.get("methods"), str):
+        settings["methods"] = [settings["methods"]]
+    if not isinstance(scenario, Scenario):
+        scenario = _build(Scenario, _with_preset("scenario", scenario, DEFAULT_SCENARIO))
+    if bits is not None:
+        bits = checked("bits", bits, Count | Literal["continuous"])
+        scenario = scenario.replace(bits=None if bits == "continuous" else bits)
+    if learns:
+        values = (
+            {} if isinstance(agent, Agent) else _with_preset("agent", agent, scenario.usual_agent)
+        )
+        name = agent.name if isinstance(agent, Agent) else values.get("name")
+        tuned = (_read("tuned", scenario.tuning) or {}).get(name, {})
+        settings = {**{key: tuned[key] for key in tuned if key != "agent"}, **settings}
+        if not isinstance(agent, Agent):
+            agent = _build(Agent, {**tuned.get("agent", {}), **values})
+    elif agent:
+        raise InputError("solve takes no agent; use train, or evaluate for a saved one")
+    learner = agent if isinstance(agent, Agent) else None
+    experiment = Experiment(scenario, learner, Settings.from_fields(settings))
+    return _checked(experiment._replace(scenario=scenario.seeded(experiment.test_seed)))
+
+
+def reconfigure(saved: Mapping[str, Any], scenario: Choice = None, **settings: Any) -> Experiment:
+    """A saved experiment with only the given fields changed.
+
+    Another scenario starts from its own defaults and keeps just the fields that shape a policy.
+    """
+    for name in ("agent", "seeds", "steps", "eval_every", "validation_samples"):
+        if name in settings:
+            raise InputError(f"{name} belongs to the trained run, and evaluate cannot change it")
+    saved, old = dict(saved), saved["scenario"]
+    if not isinstance(scenario, Scenario):
+        typed = _as_fields("scenario", scenario)
+        if typed.get("name", old["name"]) == old["name"]:
+            scenario = {**old, **typed}
+        else:
+            typed = _with_preset("scenario", typed, DEFAULT_SCENARIO)
+            kept = _target(Scenario, typed["_target_"]).policy_fields
+            scenario = {**{name: old[name] for name in kept if name in old}, **typed}
+            saved.update(samples=None, methods=None)
+    if "seed" in settings:
+        # The weights are fixed, so a seed can only mean other test draws.
+        settings.setdefault("test_seed", settings.pop("seed"))
+    agent = _build(Agent, saved["agent"])
+    return configure(**{**saved, **settings, "scenario": scenario, "agent": agent})
+
+
+def _checked(experiment: Experiment) -> Experiment:
+    scenario, agent, settings = experiment
+    scenario.sample_count(settings.samples)
+    for name in experiment.methods:
+        require_known(name, scenario.methods(), "method")
+    scenario.check_methods(experiment.methods)
+    if agent:
+        scenario.environment(agent.discrete)
+    elif not experiment.methods:
+        raise InputError("methods is empty, so there is nothing to solve")
+    return experiment
+
+
+def _read(group: str, name: str) -> Any:
+    if name not in preset_names(group):
+        return None
+    file = importlib.resources.files("ris_jax.conf") / group / f"{name}.yaml"
+    return yaml.safe_load(file.read_text(encoding="utf-8"))
+
+
+def _as_fields(group: str, choice: Choice) -> dict[str, Any]:
+    if isinstance(choice, Config):
+        raise InputError(f"{group} cannot be a {type(choice).__name__}")
+    return {"name": choice} if isinstance(choice, str) else dict(choice or {})
+
+
+def _with_preset(group: str, choice: Choice, usual: str) -> dict[str, Any]:
+    values = _as_fields(group, choice)
+    if "_target_" in values:
+        return values
+    name = values.get("name", usual)
+    require_known(name, preset_names(group), group)
+    return {**_read(group, name), **values}
+
+
+def _target(base: type[Chosen], path: str) -> type[Chosen]:
+    try:
+        found = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{base.prefix}_target_: cannot import {path!r}: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{base.prefix}_target_: {path!r} is not a {base.__name__} class")
+    return found
+
+
+def _build(base: type[Chosen], values: Mapping[str, Any]) -> Chosen:
+    fields = dict(values)
+    chosen = _target(base, fields.pop("_target_"))
+    for field in dataclasses.fields(chosen):  # type: ignore[arg-type]
+        if field.default is dataclasses.MISSING and field.name not in fields:
+            raise InputError(f"{base.prefix}{field.name} has no default; give it a value")
+    return chosen.from_fields(fields)
+
+
+def _describe(config: Config) -> dict[str, Any]:
+    return {"_target_": f"{type(config).__module__}.{type(config).__qualname__}", **config.fields()}

@@ -1,0 +1,69 @@
+"""Summarising outcomes, and the files ``result.json`` and ``solution.npz``."""
+
+import importlib.metadata
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from ris_jax.experiments.config import Experiment
+from ris_jax.experiments.evaluation import Outcome
+from ris_jax.experiments.folder import FORMAT, SOLUTION, replacing
+from ris_jax.experiments.statistics import interval, paired_ratio
+from ris_jax.scenarios.base import Scenario
+
+LIBRARIES = ("ris-jax", "jax", "jaxlib", "flax", "optax", "numpy")
+
+
+def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[str, Any]:
+    """The content of ``result.json``."""
+    scenario = experiment.scenario
+    metric, *others = scenario.metrics
+    reference = next((name for name in scenario.references if name in outcomes), None)
+    methods = {}
+    for name, outcome in outcomes.items():
+        values = outcome.scores[metric.name]
+        entry = {**_estimate(interval(values)), "seconds_per_sample": outcome.seconds_per_sample}
+        if name not in experiment.methods:
+            entry["per_seed"] = values.mean(1, dtype=np.float64).tolist()
+        if reference:
+            base = outcomes[reference].scores[metric.name]
+            if np.isfinite([values.mean(), base.mean()]).all() and base.mean() > 0:
+                entry["share"] = _estimate(paired_ratio(values, base))
+        for other in others:
+            entry[other.name] = _estimate(interval(outcome.scores[other.name]))
+        methods[name] = entry | scenario.details(outcome.solutions)
+    device = jax.local_devices()[0]
+    return {
+        "format": FORMAT,
+        "metric": metric.name,
+        "unit": metric.unit,
+        "higher_is_better": metric.higher_is_better,
+        "other_metrics": {other.name: other.unit for other in others},
+        "samples": values.shape[1],
+        "share_of": reference,
+        "methods": methods,
+        "versions": {"python": platform.python_version()}
+        | {name: importlib.metadata.version(name) for name in LIBRARIES},
+        "device": {"platform": device.platform, "kind": device.device_kind},
+        "config": experiment.to_json(),
+    }
+
+
+def write_solutions(folder: Path, scenario: Scenario, outcomes: Mapping[str, Outcome]) -> None:
+    """Every method's solutions in physical units, as ``NAME_array``."""
+    arrays: dict[str, Any] = {
+        f"{name}_{part}": array
+        for name, outcome in outcomes.items()
+        for part, array in scenario.export(outcome.solutions).items()
+    }
+    with replacing(folder / SOLUTION) as file:
+        np.savez(file, **arrays)
+
+
+def _estimate(limits: tuple[float, float, float]) -> dict[str, Any]:
+    mean, low, high = limits
+    return {"mean": mean, "ci95": [low, high]}

@@ -1,0 +1,36 @@
+"""The learning curve: the greedy policy on validation draws, beside the test results."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.ticker import EngFormatter
+
+from ris_jax.report.style import COLOURS, figure
+
+
+def plot_learning_curve(
+    stem: Path, curve: Sequence[Mapping[str, float]], result: Mapping[str, Any]
+) -> None:
+    """The curve with its 95% band, and every method's mean on the test draws."""
+    steps, mean, low, high = ([row[k] for row in curve] for k in ("step", "mean", "low", "high"))
+    agent = result["config"]["agent"]["name"]
+    with figure(stem, (7.2, 3.4)) as drawing:
+        # Two panels, because validation and test draws differ by more than most methods do.
+        learning, test = drawing.subplots(1, 2, sharey=True, width_ratios=(3, 2))
+        learning.fill_between(steps, low, high, color=COLOURS[0], alpha=0.2, linewidth=0)
+        learning.plot(steps, mean, color=COLOURS[0], marker="o")
+        learning.xaxis.set_major_formatter(EngFormatter(sep=""))
+        learning.set(
+            title=f"{agent}, greedy, on validation draws",
+            xlabel="environment steps",
+            ylabel=f"{result['metric'].replace('_', ' ')} ({result['unit']})",
+        )
+        for position, entry in enumerate(result["methods"].values()):
+            if entry["mean"] is not None:
+                colour = COLOURS[0] if "per_seed" in entry else "0.25"
+                test.plot([position] * 2, entry["ci95"], color=colour)
+                test.plot(position, entry["mean"], "o", color=colour)
+        names = list(result["methods"])
+        test.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
+        test.set(title=f"on {result['samples']} test draw(s)", xlim=(-0.5, len(names) - 0.5))

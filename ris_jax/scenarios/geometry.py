@@ -1,0 +1,32 @@
+"""Placing users and elements."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from ris_jax.fields import InputError
+
+USUAL_COLUMNS = 10
+
+
+def points_in_disc(
+    key: PRNGKeyArray, count: int, centre: Float[Array, " axes"], radius: ArrayLike
+) -> Float[Array, "count axes"]:
+    """Points uniform over a horizontal disc, in two or three dimensions."""
+    area, turn = jax.random.uniform(key, (2, count))
+    angle = 2 * jnp.pi * turn
+    flat = (radius * jnp.sqrt(area) * jnp.stack([jnp.cos(angle), jnp.sin(angle)])).T
+    return centre + jnp.pad(flat, ((0, 0), (0, len(centre) - 2)))
+
+
+def grid_columns(elements: int, columns: int | None) -> int:
+    """`columns` if it divides `elements`; for None, the largest divisor up to 10.
+
+    >>> grid_columns(60, None), grid_columns(64, None), grid_columns(13, None)
+    (10, 8, 1)
+    """
+    if columns is None:
+        return max(count for count in range(1, USUAL_COLUMNS + 1) if elements % count == 0)
+    if elements % columns:
+        raise InputError(f"scenario.columns={columns} does not divide scenario.elements={elements}")
+    return columns

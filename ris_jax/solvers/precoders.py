@@ -1,0 +1,84 @@
+"""Precoders for a known effective channel, at transmit power 1 and noise 1.
+
+`ris_jax.physics.scale_to_unit_noise` brings physical channels to that form.
+"""
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Complex, Float
+
+from ris_jax.physics import abs2, matmul, normalize, sum_rate
+from ris_jax.physics.rates import split_powers
+from ris_jax.solvers.ascent import Stopping, ascend, keep_better
+
+Channel = Complex[Array, "users antennas"]
+Precoder = Complex[Array, "antennas users"]
+
+
+def zero_forcing(h: Channel) -> Precoder:
+    """Normalised columns of the pseudo-inverse, with equal power for each user.
+
+    Where `h` has lost rank this is the least-squares solution, and interference remains.
+
+    >>> h = jnp.array([[1.0, 1.0], [0.0, 1.0]])
+    >>> bool(jnp.abs((h @ zero_forcing(h))[0, 1]) < 1e-6)
+    True
+    """
+    # Equal rows keep a weak user from being cut off as rounding noise.
+    beams = normalize(jnp.linalg.pinv(normalize(h, axis=1)), axis=0)
+    return normalize(jnp.where(abs2(h).sum(1) > 0, beams, 0))
+
+
+def mmse_precoder(h: Channel, shares: Float[Array, " users"]) -> Precoder:
+    """Normalised columns of ``Hᴴ (diag(p) H Hᴴ + I)⁻¹``, given the power shares p.
+
+    For the right shares this is the form of the optimal linear precoder (Björnson et al. 2014).
+    """
+    amplitudes = jnp.sqrt(jnp.where(shares > 0, shares, 1)) * (shares > 0)
+    return normalize(_regularized_inverse(amplitudes[:, None] * h), axis=0) * amplitudes
+
+
+def wmmse_step(h: Channel, precoder: Precoder, weights: Float[ArrayLike, " #users"]) -> Precoder:
+    """One weighted-MMSE update (Christensen et al. 2008), which never lowers the sum rate.
+
+    The update ends at full power, so its multiplier has a closed form and needs no search.
+    """
+    received = matmul(h, precoder)
+    signal, interference = split_powers(received)
+    disturbance = interference + 1
+    # With receiver u and MSE weight w, a user's row is scaled by sqrt(weight·w)·conj(u).
+    priority = jnp.sqrt(weights * (1 + signal / disturbance))
+    rows = priority * jnp.diagonal(received).conj() / (signal + disturbance)
+    rows = normalize(rows)
+    return normalize(_regularized_inverse(rows[:, None] * h) * priority)
+
+
+def improve(
+    h: Channel, precoder: Precoder, weights: Float[ArrayLike, " #users"], stopping: Stopping
+) -> tuple[Float[Array, ""], Precoder]:
+    """The weighted sum rate and the precoder after repeating `wmmse_step`."""
+
+    def scored(precoder: Precoder) -> tuple[Array, Precoder]:
+        return sum_rate(h, precoder, 1.0, weights), precoder
+
+    return ascend(lambda last: scored(wmmse_step(h, last, weights)), scored(precoder), stopping)
+
+
+def wmmse(
+    h: Channel, weights: Float[ArrayLike, " #users"] = 1.0, stopping: Stopping = Stopping()
+) -> Precoder:
+    """The better of `improve` from equal power shares, and all power to the best single user.
+
+    >>> wmmse(jnp.array([[1.0 + 0j, 0], [0, 0]])).real.round(3).tolist()
+    [[1.0, 0.0], [0.0, 0.0]]
+    """
+    users = len(h)
+    shared = improve(h, mmse_precoder(h, jnp.full(users, 1 / users)), weights, stopping)
+    best_user = jnp.argmax(weights * jnp.log1p(abs2(h).sum(1)))
+    alone = normalize(h.conj().T * (jnp.arange(users) == best_user))
+    return keep_better(shared, (sum_rate(h, alone, 1.0, weights), alone))[1]
+
+
+def _regularized_inverse(h: Channel) -> Precoder:
+    """``Hᴴ (H Hᴴ + I)⁻¹``, by one users-by-users solve."""
+    gram = matmul(h, h.conj().T) + jnp.eye(len(h))
+    return jnp.linalg.solve(gram, h).conj().T
