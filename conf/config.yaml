@@ -14,6 +14,8 @@ seed: null
 test_seed: null
 samples: null
 methods: null
+refine: null
+mat: null
 seeds: null
 steps: null
 eval_every: null

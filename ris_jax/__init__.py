@@ -8,9 +8,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ris_jax.api import InputError, Result, evaluate, load_result, solve, train
+    from ris_jax.api import InputError, Result, evaluate, load_result, sample, solve, train
 
-__all__ = ["InputError", "Result", "evaluate", "load_result", "solve", "train"]
+__all__ = ["InputError", "Result", "evaluate", "load_result", "sample", "solve", "train"]
 
 
 def __getattr__(name: str) -> Any:

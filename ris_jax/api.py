@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jax.tree_util import Partial
 
 from ris_jax.experiments import folder as files
 from ris_jax.experiments import policies, training
 from ris_jax.experiments.config import Choice, Experiment, configure, reconfigure
-from ris_jax.experiments.evaluation import compare, policy_method
-from ris_jax.experiments.keys import Stream, stream_key
+from ris_jax.experiments.contenders import contenders
+from ris_jax.experiments.evaluation import channel_arrays, check_exportable, compare
 from ris_jax.experiments.progress import Progress
 from ris_jax.experiments.results import summarise, write_solutions
-from ris_jax.fields import InputError
+from ris_jax.fields import InputError, checked
 from ris_jax.report.learning_curve import plot_learning_curve
 from ris_jax.report.scenario_plots import plot_solutions
 from ris_jax.report.table import format_table
@@ -53,14 +52,20 @@ def load_result(folder: Folder) -> Result:
 
 
 def solve(
-    scenario: Choice = None, *, out: Folder | None = None, quiet: bool = False, **settings: Any
+    scenario: Choice = None,
+    *,
+    out: Folder | None = None,
+    mat: bool = False,
+    quiet: bool = False,
+    **settings: Any,
 ) -> Result:
-    """Run a scenario's baselines on its test draws."""
+    """Run a scenario's baselines on its test draws. With `mat`, also write ``solution.mat``."""
+    mat = checked("mat", mat, bool)
     experiment = configure(scenario, learns=False, **settings)
     config = experiment.to_json()
     folder = _folder(out, "solve", config)
     with files.claimed(folder, "solve", config):
-        return _finish(folder, _test(experiment, None, folder, Progress(quiet)))
+        return _finish(folder, _test(experiment, None, folder, Progress(quiet)), mat)
 
 
 def train(
@@ -68,6 +73,7 @@ def train(
     agent: Choice = None,
     *,
     out: Folder | None = None,
+    mat: bool = False,
     quiet: bool = False,
     **settings: Any,
 ) -> Result:
@@ -75,6 +81,7 @@ def train(
 
     The same call with the same `out` resumes, and a larger ``steps`` continues.
     """
+    mat = checked("mat", mat, bool)
     experiment = configure(scenario, agent, **settings)
     config, progress = experiment.to_json(), Progress(quiet)
     folder = _folder(out, "train", config)
@@ -84,7 +91,7 @@ def train(
             done = load_result(folder)
             if done.summary["config"]["steps"] == config["steps"]:
                 progress.say(f"{folder} is already finished")
-                return done
+                return _with_mat(done, mat)
         progress.say(
             f"training {config['agent']['name']} for {config['steps']:,} steps in {folder}"
         )
@@ -94,7 +101,7 @@ def train(
         summary = _test(experiment, trained.weights, folder, progress)
         summary["training"] = {"seconds": trained.seconds, "selected_steps": trained.selected_steps}
         plot_learning_curve(folder / files.CURVE, trained.curve, summary)
-        return _finish(folder, summary)
+        return _finish(folder, summary, mat)
 
 
 def evaluate(
@@ -102,20 +109,44 @@ def evaluate(
     scenario: Choice = None,
     *,
     out: Folder | None = None,
+    mat: bool = False,
     quiet: bool = False,
     **settings: Any,
 ) -> Result:
     """Score a saved policy beside the baselines, changing only the fields given."""
+    mat = checked("mat", mat, bool)
     if run is None:
         raise InputError("evaluate needs run=DIR, the out folder of a training run")
-    run = Path(run).expanduser()
-    experiment = reconfigure(policies.saved_config(run), scenario, **settings)
+    run, progress = Path(run).expanduser(), Progress(quiet)
+    saved = policies.saved_config(run)
+    experiment = reconfigure(saved, scenario, **settings)
     weights = policies.load_policy(run, experiment)
     config = experiment.to_json() | {"run": str(run.resolve())}
     folder = _folder(out, "evaluate", config)
     with files.claimed(folder, "evaluate", config):
-        summary = _test(experiment, weights, folder, Progress(quiet))
-        return _finish(folder, summary | {"config": config})
+        caveats = experiment.scenario.caveats(saved["scenario"])
+        for caveat in caveats:
+            progress.warn(caveat)
+        summary = _test(experiment, weights, folder, progress)
+        return _finish(folder, summary | {"config": config, "caveats": caveats}, mat)
+
+
+def sample(
+    scenario: Choice = None, *, out: Folder | None = None, mat: bool = False, **settings: Any
+) -> Path:
+    """Write the draws that `solve` scores with the same seed, and return ``channels.npz``."""
+    mat = checked("mat", mat, bool)
+    experiment = configure(scenario, learns=False, **settings)
+    config, count = experiment.to_json(), experiment.sample_count
+    check_exportable(experiment.scenario, count)
+    folder = _folder(out, "sample", config)
+    with files.claimed(folder, "sample", config):
+        arrays = channel_arrays(experiment.scenario, experiment.test_key, count)
+        path = folder / files.CHANNELS
+        files.write_npz(path, arrays)
+        if mat:
+            files.write_mat(path.with_suffix(".mat"), arrays)
+        return path
 
 
 def _folder(out: Folder | None, command: str, config: dict[str, Any]) -> Path:
@@ -123,24 +154,25 @@ def _folder(out: Folder | None, command: str, config: dict[str, Any]) -> Path:
 
 
 def _test(experiment: Experiment, weights: Any, folder: Path, progress: Progress) -> dict[str, Any]:
-    scenario, agent, settings = experiment
-    methods = {}
-    if agent:
-        seeds = policies.each_seed(weights)
-        for name, act in agent.policies().items():
-            methods[name] = [policy_method(act, agent, one) for one in seeds]
-    methods |= {name: [Partial(scenario.methods()[name])] for name in experiment.methods}
-    count = scenario.sample_count(settings.samples)
+    scenario, count = experiment.scenario, experiment.sample_count
+    methods = contenders(experiment, weights)
     progress.say(f"scoring {', '.join(methods)} on {count:,} test draw{'s' * (count != 1)}")
     with progress.bar("scoring", count) as show:
-        key = stream_key(experiment.test_seed, Stream.TEST)
-        outcomes = compare(scenario, methods, key, count, show)
+        outcomes = compare(scenario, methods, experiment.test_key, count, show)
     write_solutions(folder, scenario, outcomes)
     plot_solutions(scenario, outcomes, folder)
     return summarise(experiment, outcomes)
 
 
-def _finish(folder: Path, summary: dict[str, Any]) -> Result:
-    # Written last: a folder with this file is complete.
+def _finish(folder: Path, summary: dict[str, Any], mat: bool) -> Result:
+    # A folder with this file is complete.
     files.write_json(folder / files.RESULT, summary)
-    return load_result(folder)
+    return _with_mat(load_result(folder), mat)
+
+
+def _with_mat(result: Result, mat: bool) -> Result:
+    path = (result.folder / files.SOLUTION).with_suffix(".mat")
+    # One from a shorter run must not outlive the solution that it copies.
+    if mat or path.exists():
+        files.write_mat(path, result.solution())
+    return result

@@ -1,7 +1,7 @@
 """The protocol between scenarios and agents."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
@@ -19,10 +19,23 @@ class Continuous(NamedTuple):
     size: int
 
 
+Inputs = Literal["vector", "grid"]
+
+
+class Grid(NamedTuple):
+    """Features with no fixed size or order. An action has unbounded values at each node."""
+
+    nodes: Float[Array, "rows columns features"]
+    row_ties: Float[Array, "rows kinds columns columns"]
+    """How strongly, from 0 to 1, two nodes of one row bear on each other."""
+    column_ties: Float[Array, "columns kinds rows rows"]
+
+
 class Observation(NamedTuple):
     """What an agent sees. `allowed` masks discrete choices, one set after another."""
 
-    features: Float[Array, " features"]
+    features: Any
+    """A vector, or a `Grid` for an agent whose inputs are one."""
     allowed: Bool[Array, " choices"] | None = None
 
 

@@ -9,6 +9,7 @@ import difflib
 import functools
 import math
 import numbers
+import os
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -63,6 +64,8 @@ class Config:
 
     prefix: typing.ClassVar[str] = ""
     """What the command line puts before a field's name, for messages."""
+    attached: typing.ClassVar[tuple[str, ...]] = ()
+    """Attributes from `complete` that are not fields but travel in the pytree, such as data."""
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
@@ -71,8 +74,13 @@ class Config:
     def __post_init__(self) -> None:
         for name, hint in _hints(type(self)).items():
             object.__setattr__(self, name, checked(self.prefix + name, getattr(self, name), hint))
+        vars(self).update(self.complete())
         if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(self)):
             self.check()
+
+    def complete(self) -> dict[str, Any]:
+        """Values that follow from the given fields, by name."""
+        return {}
 
     def check(self) -> None:
         """Raise `InputError` where fields contradict each other. Skipped on traced values."""
@@ -87,9 +95,13 @@ class Config:
 
     @classmethod
     def from_fields(cls, values: Mapping[str, Any]) -> Self:
-        """Like the constructor, with an `InputError` that names any unknown field."""
+        """Like the constructor, with an `InputError` that names an unknown or missing field."""
         for name in values:
             require_known(name, _hints(cls), "field", cls.prefix)
+        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        needed = [field.name for field in fields if field.default is dataclasses.MISSING]
+        if missing := [cls.prefix + name for name in needed if name not in values]:
+            raise InputError(f"give {' and '.join(missing)}; no value is assumed")
         return cls(**values)
 
 
@@ -106,6 +118,8 @@ def checked(name: str, value: Any, hint: Any) -> Any:
     """`value` as the annotated type, with lists made tuples, or an `InputError` naming it."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    elif isinstance(value, os.PathLike):
+        value = os.fspath(value)
     try:
         return _convert(value, hint)
     except TypeError:
@@ -183,6 +197,7 @@ def _flatten(config: Config) -> tuple[list[Any], tuple[Any, ...]]:
     # A numeric field may hold a word instead, such as "free".
     leaves = {k: v for k, v in values.items() if k in numeric and not isinstance(v, str)}
     static = tuple(item for item in values.items() if item[0] not in leaves)
+    leaves |= {name: getattr(config, name) for name in config.attached}
     return list(leaves.values()), (tuple(leaves), static)
 
 

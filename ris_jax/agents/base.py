@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import jax
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from ris_jax.environment import Environment, Observation
+from ris_jax.environment import Environment, Inputs, Observation
 from ris_jax.fields import Config, Count
 
 Act = Callable[["Agent", Any, Environment, PRNGKeyArray, Observation], Array]
@@ -21,6 +21,7 @@ class Agent(Config):
     """
 
     prefix: ClassVar[str] = "agent."
+    inputs: ClassVar[Inputs] = "vector"
 
     name: str
     environments: Count = 64

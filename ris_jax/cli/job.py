@@ -9,6 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from ris_jax.cli.cache import enable_compilation_cache
 from ris_jax.fields import InputError
 
 
@@ -21,10 +22,11 @@ def run_job(command: str, config: DictConfig) -> None:
     # Null means "not typed", so that tuned and saved values show through.
     typed = {name: value for name, value in composed.items() if value not in (None, {})}
     if command.startswith("show "):
-        typed.pop("out", None)
-        experiment = configure(learns=command != "show solve", **typed)
+        typed = {name: value for name, value in typed.items() if name not in ("out", "mat")}
+        experiment = configure(learns=command == "show train", **typed)
         print(json.dumps(experiment.to_json(), indent=2))
         return
+    enable_compilation_cache()
     sweeping = HydraConfig.get().mode == RunMode.MULTIRUN
     if sweeping:
         typed["out"] = _job_folder()
@@ -35,7 +37,9 @@ def run_job(command: str, config: DictConfig) -> None:
             # Hydra goes on with the other jobs and raises only the first failure.
             print(f"job {typed['out']} failed: {error}", file=sys.stderr)
         raise
-    print(f"{result}\n\nwritten to {result.folder}", flush=True)
+    if isinstance(result, api.Result):
+        print(f"{result}\n")
+    print(f"written to {getattr(result, 'folder', result)}", flush=True)
 
 
 def _job_folder() -> Path:

@@ -6,6 +6,7 @@ COMMANDS = {
     "train": "train an agent, then score it beside the solvers on unseen draws",
     "solve": "run the solvers alone",
     "evaluate": "score a saved policy beside the solvers (run=DIR)",
+    "sample": "write a scenario's channel draws to channels.npz",
 }
 
 USAGE = """\
@@ -21,7 +22,7 @@ examples:
 
 scenario: {scenarios}
 agent:    {agents}
-fields:   bits, seed, seeds, steps, samples, methods, out, scenario.FIELD, agent.FIELD
+fields:   bits, seed, seeds, steps, samples, methods, refine, mat, out, scenario.FIELD, agent.FIELD
 options:  -m                sweep over comma-separated values, one folder for each job
           --config-dir DIR  more scenario and agent files
           --show-config     print every field's resolved value and stop

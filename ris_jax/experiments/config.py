@@ -4,17 +4,18 @@ A value comes from the first of: what the user gave, the name's YAML file, the s
 ``conf/tuned``, the class's default.
 """
 
-import dataclasses
 import importlib.resources
 import pkgutil
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import yaml
+from jaxtyping import PRNGKeyArray
 
 from ris_jax.agents.base import Agent
 from ris_jax.conf import preset_names
-from ris_jax.fields import Config, Count, InputError, Seed, between, checked, require_known
+from ris_jax.experiments.keys import Stream, stream_key
+from ris_jax.fields import Config, Count, InputError, Natural, Seed, between, checked, require_known
 from ris_jax.scenarios.base import Scenario
 
 Choice = str | Mapping[str, Any] | Config | None
@@ -22,6 +23,7 @@ Choice = str | Mapping[str, Any] | Config | None
 
 Chosen = TypeVar("Chosen", Scenario, Agent)
 DEFAULT_SCENARIO = "mmwave"
+TRAINING_FIELDS = ("agent", "seeds", "steps", "eval_every", "validation_samples")
 
 
 class Settings(Config):
@@ -34,6 +36,8 @@ class Settings(Config):
     """Test draws; null leaves the number to the scenario."""
     methods: tuple[str, ...] | None = None
     """The baselines to run; null runs the scenario's usual ones."""
+    refine: Natural = 0
+    """Rounds of the solver's own step that follow the policy's design."""
     seeds: Annotated[int, between(1, 10**5)] = 1
     """Agents trained side by side, from `seed` upward."""
     steps: Count = 1_000_000
@@ -56,6 +60,16 @@ class Experiment(NamedTuple):
         """The seed of the test draws."""
         chosen = self.settings.test_seed
         return self.settings.seed if chosen is None else chosen
+
+    @property
+    def test_key(self) -> PRNGKeyArray:
+        """The key of the test draws, which all methods share."""
+        return stream_key(self.test_seed, Stream.TEST)
+
+    @property
+    def sample_count(self) -> int:
+        """The number of test draws."""
+        return self.scenario.sample_count(self.settings.samples)
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -83,61 +97,76 @@ def configure(
     >>> experiment.scenario.elements, experiment.scenario.bits, experiment.agent.name
     (20, 2, 'dqn')
     """
-    bits = settings.pop("bits", None)
-    if isinstance(settings.get("methods"), str):
-        settings["methods"] = [settings["methods"]]
-    if not isinstance(scenario, Scenario):
-        scenario = _build(Scenario, _with_preset("scenario", scenario, DEFAULT_SCENARIO))
-    if bits is not None:
-        bits = checked("bits", bits, Count | Literal["continuous"])
-        scenario = scenario.replace(bits=None if bits == "continuous" else bits)
-    if learns:
-        values = (
-            {} if isinstance(agent, Agent) else _with_preset("agent", agent, scenario.usual_agent)
-        )
-        name = agent.name if isinstance(agent, Agent) else values.get("name")
-        tuned = (_read("tuned", scenario.tuning) or {}).get(name, {})
-        settings = {**{key: tuned[key] for key in tuned if key != "agent"}, **settings}
-        if not isinstance(agent, Agent):
-            agent = _build(Agent, {**tuned.get("agent", {}), **values})
-    elif agent:
-        raise InputError("solve takes no agent; use train, or evaluate for a saved one")
-    learner = agent if isinstance(agent, Agent) else None
-    experiment = Experiment(scenario, learner, Settings.from_fields(settings))
-    return _checked(experiment._replace(scenario=scenario.seeded(experiment.test_seed)))
+    scenario = build_scenario(scenario, settings.pop("bits", None))
+    if not learns:
+        for name in TRAINING_FIELDS:
+            if {**settings, "agent": agent}.get(name):
+                raise InputError(f"{name} applies only to train")
+        return _checked(Experiment(scenario, None, _settings(settings)))
+    chosen = _describe(agent) if isinstance(agent, Agent) else agent
+    values = _with_preset("agent", chosen, scenario.usual_agent)
+    scenario = scenario.for_inputs(_target(Agent, values["_target_"]).inputs)
+    tuned = dict(_read("tuned", scenario.tuning).get(values.get("name"), {}))
+    values = {**tuned.pop("agent", {}), **values}
+    learner = agent if isinstance(agent, Agent) else _build(Agent, values)
+    experiment = Experiment(scenario, learner, _settings({**tuned, **settings}))
+    return _checked(experiment._replace(scenario=scenario.held_out(experiment.test_seed)))
+
+
+def build_scenario(choice: Choice = None, bits: int | str | None = None) -> Scenario:
+    """The scenario that `choice` describes, with the top-level `bits` applied."""
+    if not isinstance(choice, Scenario):
+        choice = _build(Scenario, _with_preset("scenario", choice, DEFAULT_SCENARIO))
+    if bits is None:
+        return choice
+    bits = checked("bits", bits, Count | Literal["continuous"])
+    return choice.replace(bits=None if bits == "continuous" else bits)
 
 
 def reconfigure(saved: Mapping[str, Any], scenario: Choice = None, **settings: Any) -> Experiment:
     """A saved experiment with only the given fields changed.
 
-    Another scenario starts from its own defaults and keeps just the fields that shape a policy.
+    Another scenario starts from its own defaults and keeps just its `Scenario.policy_fields`.
     """
-    for name in ("agent", "seeds", "steps", "eval_every", "validation_samples"):
+    for name in TRAINING_FIELDS:
         if name in settings:
             raise InputError(f"{name} belongs to the trained run, and evaluate cannot change it")
-    saved, old = dict(saved), saved["scenario"]
+    saved = dict(saved)
+    old, agent = saved.pop("scenario"), _build(Agent, saved.pop("agent"))
     if not isinstance(scenario, Scenario):
         typed = _as_fields("scenario", scenario)
-        if typed.get("name", old["name"]) == old["name"]:
+        replaces = set(typed) & set(_target(Scenario, old["_target_"]).replaced_by)
+        if typed.get("name", old["name"]) == old["name"] and not replaces:
             scenario = {**old, **typed}
         else:
-            typed = _with_preset("scenario", typed, DEFAULT_SCENARIO)
+            typed = _with_preset("scenario", typed, old["name"])
             kept = _target(Scenario, typed["_target_"]).policy_fields
             scenario = {**{name: old[name] for name in kept if name in old}, **typed}
             saved.update(samples=None, methods=None)
     if "seed" in settings:
         # The weights are fixed, so a seed can only mean other test draws.
         settings.setdefault("test_seed", settings.pop("seed"))
-    agent = _build(Agent, saved["agent"])
-    return configure(**{**saved, **settings, "scenario": scenario, "agent": agent})
+    settings = {**saved, **settings}
+    scenario = build_scenario(scenario, settings.pop("bits"))
+    return _checked(Experiment(scenario, agent, _settings(settings)))
+
+
+def _settings(values: Mapping[str, Any]) -> Settings:
+    one_method = isinstance(values.get("methods"), str)
+    return Settings.from_fields(
+        {**values, "methods": [values["methods"]]} if one_method else values
+    )
 
 
 def _checked(experiment: Experiment) -> Experiment:
+    experiment = experiment._replace(scenario=experiment.scenario.seeded(experiment.test_seed))
     scenario, agent, settings = experiment
     scenario.sample_count(settings.samples)
     for name in experiment.methods:
         require_known(name, scenario.methods(), "method")
     scenario.check_methods(experiment.methods)
+    if settings.refine and not scenario.refines:
+        raise InputError(f"refine does not apply to scenario={scenario.name}")
     if agent:
         scenario.environment(agent.discrete)
     elif not experiment.methods:
@@ -147,7 +176,7 @@ def _checked(experiment: Experiment) -> Experiment:
 
 def _read(group: str, name: str) -> Any:
     if name not in preset_names(group):
-        return None
+        return {}
     file = importlib.resources.files("ris_jax.conf") / group / f"{name}.yaml"
     return yaml.safe_load(file.read_text(encoding="utf-8"))
 
@@ -179,11 +208,7 @@ def _target(base: type[Chosen], path: str) -> type[Chosen]:
 
 def _build(base: type[Chosen], values: Mapping[str, Any]) -> Chosen:
     fields = dict(values)
-    chosen = _target(base, fields.pop("_target_"))
-    for field in dataclasses.fields(chosen):  # type: ignore[arg-type]
-        if field.default is dataclasses.MISSING and field.name not in fields:
-            raise InputError(f"{base.prefix}{field.name} has no default; give it a value")
-    return chosen.from_fields(fields)
+    return _target(base, fields.pop("_target_")).from_fields(fields)
 
 
 def _describe(config: Config) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from jax.tree_util import Partial
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents.base import Act, Agent
+from ris_jax.experiments.memory import require_room, tree_bytes
+from ris_jax.fields import InputError
 from ris_jax.scenarios.base import Scenario, draw_keys
 
 CHUNK_BYTES = 8 << 20
@@ -36,10 +38,10 @@ class Chunk(NamedTuple):
     score_keys: PRNGKeyArray
 
 
-def load_chunk(scenario: Scenario, key: PRNGKeyArray, indices: np.ndarray) -> Chunk:
-    """The draws with these indices in the stream of `key`."""
+def load_chunk(source: Callable[..., Any], key: PRNGKeyArray, indices: np.ndarray) -> Chunk:
+    """The draws with these indices in the stream of `key`, from a scenario's `source` method."""
     problem_key, design_keys, score_keys = _chunk_keys(key, indices)
-    return Chunk(jax.device_put(scenario.problems(problem_key, indices)), design_keys, score_keys)
+    return Chunk(jax.device_put(source(problem_key, indices)), design_keys, score_keys)
 
 
 @functools.cache
@@ -95,6 +97,7 @@ def compare(
                     answer, took = _timed(compiled[name], method, scenario, chunk)
                 seconds[name] += took / len(seeds) / count
                 values = score(scenario, chunk, answer)
+                _refuse_nan(name, values[scenario.metrics[0].name], rows)
                 scores[name][seed] = _fill(scores[name][seed], values, rows, count)
                 if seed == 0:
                     solutions[name] = _fill(solutions[name], answer, rows, count)
@@ -109,6 +112,20 @@ def compare(
     }
 
 
+def check_exportable(scenario: Scenario, count: int) -> None:
+    """Refuse, without compiling, draws that make no channel file or that memory cannot hold."""
+    one_draw = jax.eval_shape(lambda: scenario.export_problems(scenario.draw(jax.random.key(0))))
+    require_room(count * tree_bytes(one_draw), "the channels need", "lower samples", on_host=True)
+
+
+def channel_arrays(scenario: Scenario, key: PRNGKeyArray, count: int) -> dict[str, np.ndarray]:
+    """The draws that `compare` scores with this key, as the arrays of a channel file."""
+    arrays = None
+    for rows, chunk in _chunks(scenario, key, count):
+        arrays = _fill(arrays, scenario.export_problems(chunk.problems), rows, count)
+    return arrays or {}
+
+
 @jax.jit
 def _chunk_keys(key: PRNGKeyArray, indices: Array) -> tuple[Array, Array, Array]:
     problem_key, design_key, score_key = jax.random.split(key, 3)
@@ -116,14 +133,21 @@ def _chunk_keys(key: PRNGKeyArray, indices: Array) -> tuple[Array, Array, Array]
 
 
 def _chunks(scenario: Scenario, key: PRNGKeyArray, count: int) -> Iterator[tuple[slice, Chunk]]:
-    one_draw = jax.tree.leaves(jax.eval_shape(scenario.draw, key))
-    draw_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in one_draw)
+    draw_bytes = tree_bytes(jax.eval_shape(type(scenario).draw, scenario, key))
     largest = int(np.clip(CHUNK_BYTES // max(draw_bytes, 1), 1, CHUNK_DRAWS))
     # Chunks of one size share a program; evening them out leaves the least padding.
     size = -(-count // -(-count // largest))
     for start in range(0, count, size):
         indices = np.minimum(np.arange(start, start + size), count - 1)
-        yield slice(start, min(start + size, count)), load_chunk(scenario, key, indices)
+        yield slice(start, min(start + size, count)), load_chunk(scenario.problems, key, indices)
+
+
+def _refuse_nan(method: str, values: Array, rows: slice) -> None:
+    if (bad := np.isnan(values)).any():
+        raise InputError(
+            f"{method} scores NaN on draw {rows.start + bad.argmax()}; check that powers, noise "
+            "and gains give an SNR that single precision can hold"
+        )
 
 
 def _timed(program: Any, *arguments: Any) -> tuple[Any, float]:

@@ -11,11 +11,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+import scipy.io
+
 from ris_jax.fields import InputError
 
 FORMAT = 1
 CONFIG, RESULT, SOLUTION, POLICY = "config.json", "result.json", "solution.npz", "policy.npz"
-CURVE, CHECKPOINTS = "learning_curve", "checkpoints"
+CURVE, CHECKPOINTS, CHANNELS = "learning_curve", "checkpoints", "channels.npz"
+MAT_VARIABLE_BYTES = 2**31
 
 
 def default_folder(command: str, config: Mapping[str, Any]) -> Path:
@@ -31,7 +35,8 @@ def safe_name(text: str) -> str:
     name = re.sub(r"[^\w=,.+-]+|^\.+", "_", text)
     if name == text and len(name.encode()) <= 200:
         return name
-    return f"{name.encode()[:180].decode(errors='ignore')}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+    return f"{name.encode()[:180].decode(errors='ignore')}-{digest}"
 
 
 @contextlib.contextmanager
@@ -85,6 +90,23 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
         writer.writerows(rows)
 
 
+def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Plain arrays, uncompressed."""
+    with replacing(path) as file:
+        np.savez(file, **arrays)
+
+
+def write_mat(path: Path, arrays: Mapping[str, Any]) -> None:
+    """The same arrays for MATLAB, in its version 5 format."""
+    for name, array in arrays.items():
+        if array.nbytes >= MAT_VARIABLE_BYTES:
+            raise InputError(
+                f"mat: {name} is past MATLAB's limit of 2 GiB a variable; ask for fewer samples"
+            )
+    with replacing(path) as file:
+        scipy.io.savemat(file, arrays)
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """One of this project's JSON files, of a format that this version knows."""
     try:
@@ -100,7 +122,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def _refuse_another_experiment(folder: Path, command: str, config: Mapping[str, Any]) -> None:
     if not (folder / CONFIG).exists():
-        for name in (RESULT, SOLUTION, POLICY, CHECKPOINTS):
+        for name in (RESULT, SOLUTION, POLICY, CHECKPOINTS, CHANNELS):
             if (folder / name).exists():
                 raise InputError(f"out: {folder} already holds a {name}; choose another folder")
         return

@@ -1,4 +1,4 @@
-"""Refusing a training state that cannot fit, before any of it is allocated."""
+"""Refusing what cannot fit in memory, before any of it is allocated."""
 
 import os
 from typing import Any
@@ -8,15 +8,21 @@ import jax
 from ris_jax.fields import InputError
 
 
-def require_room(state_shapes: Any) -> None:
-    """Raise `InputError` unless the state and one copy, made when saving, fit the device."""
-    needed = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state_shapes))
-    device = jax.local_devices()[0]
+def tree_bytes(tree: Any) -> int:
+    """The memory that arrays of these shapes take."""
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def require_room(needed_bytes: int, subject: str, remedy: str, on_host: bool = False) -> None:
+    """Raise `InputError` unless the bytes fit a device, or half of the host's memory.
+
+    Half, because saving makes a copy.
+    """
     # Accelerators report their limit; the CPU backend reports nothing.
-    limit = (device.memory_stats() or {}).get("bytes_limit")
+    limit = None if on_host else (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
     room = limit or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-    if needed > room:
+    if needed_bytes > room:
         raise InputError(
-            f"the training state needs {needed / 2**30:.1f} GiB and {device.platform} has room for "
-            f"{room / 2**30:.1f}; lower agent.replay_size, agent.environments, agent.hidden or seeds"
+            f"{subject} {needed_bytes / 2**30:.1f} GiB, and there is room for "
+            f"{room / 2**30:.1f}; {remedy}"
         )

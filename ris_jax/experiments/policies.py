@@ -9,7 +9,7 @@ import numpy as np
 
 from ris_jax.experiments import trainer
 from ris_jax.experiments.config import Experiment
-from ris_jax.experiments.folder import CONFIG, POLICY, read_json, replacing
+from ris_jax.experiments.folder import CONFIG, POLICY, read_json, write_npz
 from ris_jax.experiments.training import seed_numbers
 from ris_jax.experiments.trees import from_arrays, to_arrays
 from ris_jax.fields import InputError
@@ -17,9 +17,7 @@ from ris_jax.fields import InputError
 
 def save_policy(folder: Path, weights: Any) -> None:
     """Write every seed's weights."""
-    arrays: dict[str, Any] = to_arrays(weights)
-    with replacing(folder / POLICY) as file:
-        np.savez(file, **arrays)
+    write_npz(folder / POLICY, to_arrays(weights))
 
 
 def saved_config(run: Path) -> dict[str, Any]:

@@ -10,8 +10,9 @@ import jax
 import numpy as np
 
 from ris_jax.experiments.config import Experiment
+from ris_jax.experiments.contenders import REFINED
 from ris_jax.experiments.evaluation import Outcome
-from ris_jax.experiments.folder import FORMAT, SOLUTION, replacing
+from ris_jax.experiments.folder import FORMAT, SOLUTION, write_npz
 from ris_jax.experiments.statistics import interval, paired_ratio
 from ris_jax.scenarios.base import Scenario
 
@@ -27,7 +28,7 @@ def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[s
     for name, outcome in outcomes.items():
         values = outcome.scores[metric.name]
         entry = {**_estimate(interval(values)), "seconds_per_sample": outcome.seconds_per_sample}
-        if name not in experiment.methods:
+        if name.removesuffix(REFINED) not in experiment.methods:
             entry["per_seed"] = values.mean(1, dtype=np.float64).tolist()
         if reference:
             base = outcomes[reference].scores[metric.name]
@@ -44,8 +45,10 @@ def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[s
         "higher_is_better": metric.higher_is_better,
         "other_metrics": {other.name: other.unit for other in others},
         "samples": values.shape[1],
+        "refine": experiment.settings.refine,
         "share_of": reference,
         "methods": methods,
+        **scenario.record(values.shape[1]),
         "versions": {"python": platform.python_version()}
         | {name: importlib.metadata.version(name) for name in LIBRARIES},
         "device": {"platform": device.platform, "kind": device.device_kind},
@@ -55,13 +58,12 @@ def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[s
 
 def write_solutions(folder: Path, scenario: Scenario, outcomes: Mapping[str, Outcome]) -> None:
     """Every method's solutions in physical units, as ``NAME_array``."""
-    arrays: dict[str, Any] = {
+    arrays = {
         f"{name}_{part}": array
         for name, outcome in outcomes.items()
         for part, array in scenario.export(outcome.solutions).items()
     }
-    with replacing(folder / SOLUTION) as file:
-        np.savez(file, **arrays)
+    write_npz(folder / SOLUTION, arrays)
 
 
 def _estimate(limits: tuple[float, float, float]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ris_jax.experiments.config import Experiment
 from ris_jax.experiments.evaluation import load_chunk
 from ris_jax.experiments.folder import CHECKPOINTS
 from ris_jax.experiments.keys import Stream, stream_key
-from ris_jax.experiments.memory import require_room
+from ris_jax.experiments.memory import require_room, tree_bytes
 from ris_jax.experiments.progress import Progress
 from ris_jax.experiments.statistics import interval
 from ris_jax.fields import InputError
@@ -68,7 +68,12 @@ def check_trainable(experiment: Experiment, folder: Path) -> None:
             f"steps: {folder} has already reached step {reached * stride}; "
             "ask for at least that, or choose another out"
         )
-    require_room(jax.eval_shape(trainer.initialise, agent, scenario, seed_numbers(experiment)))
+    state = jax.eval_shape(trainer.initialise, agent, scenario, seed_numbers(experiment))
+    require_room(
+        tree_bytes(state),
+        "the training state, replay included, needs",
+        "lower agent.replay_size, agent.environments, agent.hidden or seeds",
+    )
 
 
 def fit(experiment: Experiment, folder: Path, progress: Progress) -> Trained:
@@ -89,14 +94,14 @@ def fit(experiment: Experiment, folder: Path, progress: Progress) -> Trained:
             length = int(np.clip(count * CHUNK_SECONDS / seconds, 1, 8 * length))
             if run.iteration % validate_every == 0:
                 run.validate()
-            show(run.iteration * stride)
+            show(run.step)
             due = run.iteration % save_every == 0 or time.monotonic() > run.saved_at + SAVE_SECONDS
             stopping = stop_requested.is_set()
             if due or stopping or run.iteration == last:
                 run.save()
             if stopping:
                 raise TrainingStoppedError(
-                    f"stopped and saved at step {run.iteration * stride}; repeat the command to resume"
+                    f"stopped and saved at step {run.step:,}; repeat the command to resume"
                 )
     # After the last save, so that a longer run passes through the same states as a single one.
     if run.iteration % validate_every:
@@ -124,10 +129,14 @@ class _Run:
         template = jax.eval_shape(trainer.initialise, self.agent, self.scenario, self.seeds)
         indices = np.arange(self.validation_count)
         draws = [
-            load_chunk(self.scenario, stream_key(seed, Stream.VALIDATION), indices)
+            load_chunk(
+                self.scenario.validation_problems, stream_key(seed, Stream.VALIDATION), indices
+            )
             for seed in self.seeds
         ]
         self.draws = jax.jit(_stack)(draws)
+        # From here on no chunk moves anything from the host but its two bounds.
+        self.agent, self.scenario = jax.device_put((self.agent, self.scenario))
         saved = checkpoints.restore(self.directory, template, self.progress.warn)
         if saved is None:
             self.states, self.best = trainer.initialise(self.agent, self.scenario, self.seeds)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
-from ris_jax.physics.numerics import phasor
+from ris_jax.physics.numerics import phasor, unit_modulus
 from ris_jax.physics.surface import quantize
 
 
@@ -50,5 +50,11 @@ class Hardware:
         return setting * (jnp.sqrt(self.efficiency) * gain)
 
     def realize(self, wanted: Array) -> Array:
-        """The reflection at the available phases nearest to those of `wanted`."""
-        return self.respond(quantize(wanted, self.bits))
+        """The reflection at the available phases nearest to those of `wanted`.
+
+        Gradients pass straight through the rounding, so that B-bit designs can be learned.
+        """
+        setting = unit_modulus(wanted)
+        if self.bits is not None:
+            setting = quantize(setting, self.bits) + (setting - jax.lax.stop_gradient(setting))
+        return self.respond(setting)

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 
@@ -27,3 +28,18 @@ def rician(line_of_sight: Array, scattering: Array, factor: ArrayLike) -> Array:
     2.0
     """
     return (jnp.sqrt(factor) * line_of_sight + scattering) / jnp.sqrt(1 + jnp.asarray(factor))
+
+
+def correlation_root(columns: int, rows: int, spacing_wavelengths: float) -> np.ndarray:
+    """The symmetric root of ``R = sinc(2·distance/wavelength)`` over a grid, rows running fastest.
+
+    ``scattering @ root`` then has covariance R. Close spacing makes R singular, so the root comes
+    from its eigenvalues, once and in float64.
+
+    >>> np.allclose(correlation_root(3, 1, 0.5), np.eye(3))
+    True
+    """
+    column, row = np.indices((columns, rows)).reshape(2, -1) * spacing_wavelengths
+    distance = np.hypot(column[:, None] - column, row[:, None] - row)
+    values, vectors = np.linalg.eigh(np.sinc(2 * distance))
+    return vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T

@@ -30,7 +30,10 @@ def format_table(result: Mapping[str, Any]) -> str:
     rows = [row.rstrip() for row in text.getvalue().splitlines() if row.strip()]
     config, count = result["config"], result["samples"]
     draws = f"{count} test draw{'s' * (count != 1)}"
-    return "\n".join([f"{config['scenario']['name']}, bits={config['bits']}, {draws}", "", *rows])
+    title = (
+        f"{config['scenario']['name']}, bits={config['bits']}, refine={result['refine']}, {draws}"
+    )
+    return "\n".join([title, "", *rows])
 
 
 def _heading(name: str, unit: str) -> str:

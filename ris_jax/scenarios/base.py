@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.environment import Environment, Policy
-from ris_jax.fields import Config, Count
+from ris_jax.environment import Environment, Inputs, Policy
+from ris_jax.fields import Config, Count, InputError
 
 Method = Callable[[Any, PRNGKeyArray, Any], Any]
 """``method(scenario, keys, problems) -> solutions`` over a batch of draws. It must be jittable."""
@@ -45,6 +45,10 @@ class Scenario(Config):
     """Methods that the others are shown as a share of. The first one that was run counts."""
     policy_fields: ClassVar[tuple[str, ...]] = ()
     """Fields taken from a run on another scenario when its policy is evaluated on this one."""
+    refines: ClassVar[tuple[str, ...]] = ()
+    """Baselines that are also shown with `refine`; empty where a scenario has no such step."""
+    replaced_by: ClassVar[tuple[str, ...]] = ()
+    """Fields that make it another scenario when they are given to ``evaluate``."""
 
     name: str
     bits: Count | None = None
@@ -62,6 +66,18 @@ class Scenario(Config):
 
     def seeded(self, seed: int) -> Self:
         """This scenario with anything that the run's seed decides filled in."""
+        return self
+
+    def for_inputs(self, inputs: Inputs) -> Self:
+        """This scenario in the form whose observations an agent can read."""
+        if inputs != "vector":
+            raise InputError(
+                f"this agent needs a differentiable sum rate, which scenario={self.name} lacks"
+            )
+        return self
+
+    def held_out(self, seed: int) -> Self:
+        """This scenario with draws set aside from training, if it has only so many."""
         return self
 
     def sample_count(self, requested: int | None) -> int:
@@ -84,6 +100,10 @@ class Scenario(Config):
         """The problems with these indices in the stream of `key`, stacked. Runs on the host."""
         return _draw_problems(self, key, indices)
 
+    def validation_problems(self, key: PRNGKeyArray, indices: np.ndarray) -> Any:
+        """Like `problems`, for model selection. The key alone keeps generated draws apart."""
+        return self.problems(key, indices)
+
     def methods(self) -> dict[str, Method]:
         """Every baseline by name."""
         raise NotImplementedError
@@ -98,8 +118,16 @@ class Scenario(Config):
     def check_policy(self, trained_on: Mapping[str, Any]) -> None:
         """Raise `InputError` if a policy trained with those scenario fields cannot act here."""
 
+    def caveats(self, trained_on: Mapping[str, Any]) -> list[str]:
+        """What a reader must know when a policy trained with those fields is scored here."""
+        return []
+
     def follow(self, discrete: bool, policy: Policy, key: PRNGKeyArray, problem: Any) -> Any:
         """The solution that `policy` reaches on one problem."""
+        raise NotImplementedError
+
+    def refine(self, problem: Any, solution: Any, rounds: int) -> Any:
+        """`solution` after some rounds of a solver's step."""
         raise NotImplementedError
 
     def score(self, key: PRNGKeyArray, problem: Any, solution: Any) -> dict[str, Array]:
@@ -114,6 +142,14 @@ class Scenario(Config):
     def export(self, solutions: Any) -> dict[str, np.ndarray]:
         """One method's stacked solutions as arrays in physical units, for ``solution.npz``."""
         raise NotImplementedError
+
+    def export_problems(self, problems: Any) -> dict[str, Any]:
+        """Stacked problems as the arrays of a channel file."""
+        raise InputError(f"scenario={self.name} has no channel matrices to write to a file")
+
+    def record(self, count: int) -> dict[str, Any]:
+        """Further JSON values about the first `count` test draws, for ``result.json``."""
+        return {}
 
     def details(self, solutions: Any) -> dict[str, Any]:
         """Further JSON values about one method's stacked solutions, for ``result.json``."""

@@ -10,11 +10,10 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax import physics, solvers
-from ris_jax.environment import Environment, Policy
+from ris_jax.environment import Environment, Inputs, Policy
 from ris_jax.fields import (
     STATIC,
     Count,
-    Decibels,
     Fraction,
     InputError,
     Natural,
@@ -24,13 +23,16 @@ from ris_jax.fields import (
     between,
 )
 from ris_jax.physics import AmplitudeModel, Channels, Hardware
-from ris_jax.scenarios import paper, structured
+from ris_jax.scenarios import equivariant, paper, structured
 from ris_jax.scenarios.base import Method, Metric, Scenario, per_draw
 from ris_jax.solvers import Design, Problem, Stopping
 
 MAX_ENTRIES = 2**24
 """Channel coefficients in one draw; the default mmWave draw has 2,960."""
 MAX_USERS = 1024
+PowerDbm = Annotated[float, between(-150, 150)]
+NoiseDbm = Annotated[float, between(-600, 600)]
+"""Wide, because a file's channels may be in any unit."""
 
 
 class Draw(NamedTuple):
@@ -40,11 +42,22 @@ class Draw(NamedTuple):
     estimate: Channels | None
 
 
+def check_draw_size(surfaces: int, elements: int, antennas: int, users: int) -> None:
+    """Refuse sizes past the limits."""
+    entries = surfaces * elements * (antennas + users) + antennas * users
+    if entries > MAX_ENTRIES or users > MAX_USERS:
+        raise InputError(
+            f"surfaces={surfaces}, elements={elements}, antennas={antennas} and users={users} are "
+            f"past the limits of {MAX_ENTRIES:,} channel coefficients a draw and {MAX_USERS} users"
+        )
+
+
 class Downlink(Scenario):
     """A base station that serves users through surfaces. A subclass supplies `channels`."""
 
     usual_agent: ClassVar[str] = "td3"
     references: ClassVar[tuple[str, ...]] = ("ao_multistart", "ao")
+    refines: ClassVar[tuple[str, ...]] = ("matched",)
     policy_fields: ClassVar[tuple[str, ...]] = (
         "formulation",
         "beams",
@@ -52,15 +65,25 @@ class Downlink(Scenario):
         "codebook_phases",
         "power_levels",
         "episode_steps",
+        "weights",
+        "efficiency",
+        "amplitude",
+        "amplitude_floor",
+        "amplitude_exponent",
+        "amplitude_shift_rad",
+        "csi_error",
+        "solver_rounds",
+        "solver_tolerance",
+        "starts",
     )
 
     antennas: Count = 4
-    users: Annotated[int, between(1, MAX_USERS)] = 4
+    users: Count = 4
     surfaces: Count = 1
     elements: Count = 100
     """Elements of each surface."""
-    power_dbm: Decibels = 30.0
-    noise_dbm: Decibels = -85.0
+    power_dbm: PowerDbm = 30.0
+    noise_dbm: NoiseDbm = -85.0
     weights: tuple[NonNegative, ...] | None = None
     """Each user's weight in the sum rate; null weighs all by 1."""
 
@@ -72,7 +95,10 @@ class Downlink(Scenario):
     csi_error: Annotated[NonNegative, STATIC] = 0.0
     """Variance of the estimate's error, relative to each link's mean power."""
 
-    formulation: Literal["structured", "paper"] = "structured"
+    formulation: Literal["structured", "paper", "equivariant"] = "structured"
+    """The direct agent turns "structured" into "equivariant"."""
+    power_spread_db: Annotated[float, between(0, 60)] = 20.0
+    """The equivariant formulation trains on powers up to this far from `power_dbm`."""
     fixed_channel: bool = False
     """Train and score on one draw."""
     channel_seed: Seed | None = None
@@ -86,7 +112,7 @@ class Downlink(Scenario):
     power_levels: Annotated[int, between(2, 1024)] = 5
 
     solver_rounds: Natural = 300
-    solver_tolerance: NonNegative = 1e-5
+    solver_tolerance: NonNegative = 1e-4
     starts: Count = 32
     """Random starts of ``ao_multistart``."""
 
@@ -101,13 +127,7 @@ class Downlink(Scenario):
             )
         if self.weights is not None and not any(self.weights):
             raise InputError("scenario.weights are all 0, so no design is better than another")
-        paths = self.surfaces * self.elements
-        entries = paths * (self.antennas + self.users) + self.antennas * self.users
-        if entries > MAX_ENTRIES:
-            raise InputError(
-                f"{self.surfaces} surfaces of {self.elements} elements, {self.antennas} antennas and "
-                f"{self.users} users make {entries:,} coefficients a draw; the limit is {MAX_ENTRIES:,}"
-            )
+        check_draw_size(self.surfaces, self.elements, self.antennas, self.users)
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -142,6 +162,11 @@ class Downlink(Scenario):
     def seeded(self, seed: int) -> Self:
         unset = self.fixed_channel and self.channel_seed is None
         return self.replace(channel_seed=seed) if unset else self
+
+    def for_inputs(self, inputs: Inputs) -> Self:
+        if self.formulation == ("paper" if inputs == "grid" else "equivariant"):
+            raise InputError(f"this agent cannot act in scenario.formulation={self.formulation}")
+        return self.replace(formulation="equivariant") if inputs == "grid" else self
 
     def sample_count(self, requested: int | None) -> int:
         return 1 if self.fixed_channel else super().sample_count(requested)
@@ -181,8 +206,14 @@ class Downlink(Scenario):
         if "exhaustive" in names:
             structured.check_exhaustive(self)
 
+    def refine(self, problem: Draw, solution: Design, rounds: int) -> Design:
+        return solvers.refine(self.known(problem), solution, rounds)
+
     def score(self, key: PRNGKeyArray, problem: Draw, solution: Design) -> dict[str, Array]:
         return {"weighted_sum_rate": self.rate(problem, solution)}
+
+    def export_problems(self, problems: Draw) -> dict[str, Any]:
+        return problems.true._asdict()
 
     def export(self, solutions: Design) -> dict[str, np.ndarray]:
         root_watt = 10 ** ((self.power_dbm - 30) / 20)
@@ -200,7 +231,11 @@ def _solver(solve: Callable[[Downlink, PRNGKeyArray, Problem, Stopping], Design]
     return per_draw(design)
 
 
-FORMULATIONS: dict[str, Any] = {"structured": structured, "paper": paper}
+FORMULATIONS: dict[str, Any] = {
+    "structured": structured,
+    "paper": paper,
+    "equivariant": equivariant,
+}
 
 METHODS = {
     "no_ris": _solver(lambda _, key, problem, stop: solvers.no_ris(problem, stop)),

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ris_jax.fields import InputError
+from ris_jax.fields import Config, InputError
 
 USUAL_COLUMNS = 10
 
@@ -30,3 +30,12 @@ def grid_columns(elements: int, columns: int | None) -> int:
     if elements % columns:
         raise InputError(f"scenario.columns={columns} does not divide scenario.elements={elements}")
     return columns
+
+
+def require_count(scenario: Config, points: str, count: str) -> None:
+    """Refuse a list in the field `points` whose length is not the field `count`."""
+    given, wanted = getattr(scenario, points), getattr(scenario, count)
+    if given is not None and len(given) != wanted:
+        raise InputError(
+            f"scenario.{points} has {len(given)} entries for scenario.{count}={wanted}"
+        )

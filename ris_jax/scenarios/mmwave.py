@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax import physics
-from ris_jax.fields import Count, Decibels, InputError, Natural, NonNegative
+from ris_jax.fields import Count, Decibels, Natural, NonNegative
 from ris_jax.physics import Channels
 from ris_jax.scenarios.downlink import Downlink
-from ris_jax.scenarios.geometry import grid_columns, points_in_disc
+from ris_jax.scenarios.geometry import grid_columns, points_in_disc, require_count
 
 Point = tuple[float, float]
 PathLoss = tuple[Decibels, NonNegative, NonNegative]
@@ -45,12 +45,7 @@ class MmWave(Downlink):
     def check(self) -> None:
         super().check()
         grid_columns(self.elements, self.columns)
-        given = self.surface_positions
-        if given is not None and len(given) != self.surfaces:
-            raise InputError(
-                f"scenario.surface_positions has {len(given)} points for "
-                f"scenario.surfaces={self.surfaces}"
-            )
+        require_count(self, "surface_positions", "surfaces")
 
     def channels(self, key: PRNGKeyArray) -> Channels:
         user_key, first_key, second_key = jax.random.split(key, 3)

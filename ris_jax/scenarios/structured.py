@@ -6,6 +6,7 @@ step and the discount does nothing.
 """
 
 import functools
+import itertools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,9 +17,9 @@ from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.environment import Continuous, Discrete, Environment, Observation, Policy, Timestep
 from ris_jax.fields import InputError
-from ris_jax.physics import abs2, beam_codebook, effective_channel, matmul, sum_rate
+from ris_jax.physics import abs2, beam_codebook, effective_channel, normalize, sum_rate
 from ris_jax.solvers import Design, Problem, mmse_precoder
-from ris_jax.solvers.matching import Matches, match, mix
+from ris_jax.solvers.matching import Matches, match, mix, overlaps
 
 if TYPE_CHECKING:
     from ris_jax.scenarios.downlink import Downlink, Draw
@@ -113,21 +114,44 @@ def _step(
 
 def _view(problem: Problem) -> View:
     matches = match(problem.channels)
-    worth = problem.weights * jnp.log1p(matches.amplitudes**2)
+    worth = problem.weights * jnp.log1p(matches.gains)
     return View(matches, jnp.argsort(-worth.max(1)), jnp.argsort(-worth.max(0)))
 
 
 def _observe(problem: Problem, view: View) -> Observation:
     matches, surfaces, users = view
-    gains = matches.amplitudes[surfaces][:, users] ** 2
-    beams = matches.beams[surfaces]
-    overlaps = abs2(matmul(beams, beams.conj().T))[np.triu_indices(len(beams), 1)]
-    features = [jnp.log(gains + 1e-4).ravel() / 4, jnp.log1p(gains).ravel() / 2, overlaps]
-    return Observation(jnp.concatenate(features))
+    gains = matches.gains[surfaces][:, users]
+    direct = problem.channels.direct[users]
+    directions = jnp.concatenate([matches.beams[surfaces], normalize(direct, 1).conj()])
+    shared = overlaps(matches.profiles)[surfaces][:, users][:, :, users]
+    features = [
+        jnp.log(gains + 1e-4) / 4,
+        jnp.log1p(gains) / 2,
+        jnp.log1p(abs2(direct).sum(1)) / 2,
+        jnp.asarray(problem.weights)[users] - 1,
+        overlaps(directions)[np.triu_indices(len(directions), 1)],
+        shared[:, *np.triu_indices(len(users), 1)] / matches.profiles.shape[-1] ** 2,
+    ]
+    return Observation(jnp.concatenate([feature.ravel() for feature in features]))
 
 
 def _names(scenario: "Downlink") -> tuple[str, ...]:
-    return ()
+    """Numbers in a name are ranks: user 1 is the strongest."""
+    surfaces = [f"surface {rank + 1}" for rank in range(scenario.surfaces)]
+    users = [f"user {rank + 1}" for rank in range(scenario.users)]
+    pairs = [f"{user} by {surface}" for surface in surfaces for user in users]
+    return (
+        *(f"log gain, {pair}" for pair in pairs),
+        *(f"rate, {pair}" for pair in pairs),
+        *(f"direct rate, {user}" for user in users),
+        *(f"extra weight, {user}" for user in users),
+        *(f"beam overlap, {a} and {b}" for a, b in itertools.combinations(surfaces + users, 2)),
+        *(
+            f"overlap at {surface}, {a} and {b}"
+            for surface in surfaces
+            for a, b in itertools.combinations(users, 2)
+        ),
+    )
 
 
 def _decode(

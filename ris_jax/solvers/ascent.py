@@ -14,7 +14,7 @@ class Stopping(NamedTuple):
     """Stop after `rounds`, or once a round's relative gain is below `tolerance`."""
 
     rounds: int = 300
-    tolerance: float = 1e-5
+    tolerance: float = 1e-4
 
 
 def keep_better(new: Scored, old: Scored) -> Scored:

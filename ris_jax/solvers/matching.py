@@ -25,7 +25,9 @@ class Matches(NamedTuple):
     profiles: Complex[Array, "surfaces users elements"]
     """The phases that add that beam up coherently at the user."""
     amplitudes: Float[Array, "surfaces users"]
-    """What the user then receives."""
+    """What the user then receives through that surface."""
+    gains: Float[Array, "surfaces users"]
+    """The user's SNR at full power from that surface and the direct link together."""
 
 
 def match(channels: Channels) -> Matches:
@@ -44,12 +46,19 @@ def match(channels: Channels) -> Matches:
         return rows + jnp.outer(turn * amplitude, beam.conj()), turn
 
     _, turns = jax.lax.scan(line_up, channels.direct.astype(cascade.dtype), (beams, amplitudes))
-    return Matches(beams, profiles * turns[..., None], amplitudes)
+    along = jnp.abs(jnp.sum(beams[:, None] * channels.direct, -1))
+    gains = abs2(channels.direct).sum(1) + amplitudes * (amplitudes + 2 * along)
+    return Matches(beams, profiles * turns[..., None], amplitudes, gains)
 
 
 def mix(problem: Problem, matches: Matches, shares: Float[Array, "surfaces users"]) -> Array:
     """The reflection with the phases of ``Σ_k shares[g,k] · profiles[g,k]``."""
     return problem.hardware.realize(jnp.sum(shares[..., None] * matches.profiles, 1))
+
+
+def overlaps(rows: Complex[Array, "*batch rows size"]) -> Float[Array, "*batch rows rows"]:
+    """``|⟨a, b⟩|²`` for each pair of rows."""
+    return abs2(matmul(rows, rows.conj().swapaxes(-1, -2)))
 
 
 def matched(problem: Problem, stopping: Stopping = Stopping()) -> Design:
@@ -73,7 +82,7 @@ def matched(problem: Problem, stopping: Stopping = Stopping()) -> Design:
     if users**surfaces <= ALL_ASSIGNMENTS_UP_TO:
         best = best_of(jnp.array(list(itertools.product(range(users), repeat=surfaces))))
     else:
-        strongest = jnp.argmax(problem.weights * matches.amplitudes**2, 1)
+        strongest = jnp.argmax(problem.weights * jnp.log1p(matches.gains), 1)
         best = jax.lax.fori_loop(0, surfaces, reassign, strongest)
     return design_for(best, stopping)
 

@@ -28,13 +28,16 @@ def zero_forcing(h: Channel) -> Precoder:
     return normalize(jnp.where(abs2(h).sum(1) > 0, beams, 0))
 
 
-def mmse_precoder(h: Channel, shares: Float[Array, " users"]) -> Precoder:
-    """Normalised columns of ``Hᴴ (diag(p) H Hᴴ + I)⁻¹``, given the power shares p.
+def mmse_precoder(
+    h: Channel, shares: Float[Array, " users"], regard: Float[Array, " users"] | None = None
+) -> Precoder:
+    """Normalised columns of ``Hᴴ (diag(q) H Hᴴ + I)⁻¹``, each given its share of the power.
 
-    For the right shares this is the form of the optimal linear precoder (Björnson et al. 2014).
+    q is `regard`, how hard other beams avoid a user, and by default equals the shares. The optimal
+    linear precoder has this form (Björnson et al. 2014).
     """
-    amplitudes = jnp.sqrt(jnp.where(shares > 0, shares, 1)) * (shares > 0)
-    return normalize(_regularized_inverse(amplitudes[:, None] * h), axis=0) * amplitudes
+    rows = _root(shares if regard is None else regard)[:, None] * h
+    return normalize(_regularized_inverse(rows), axis=0) * _root(shares)
 
 
 def wmmse_step(h: Channel, precoder: Precoder, weights: Float[ArrayLike, " #users"]) -> Precoder:
@@ -76,6 +79,11 @@ def wmmse(
     best_user = jnp.argmax(weights * jnp.log1p(abs2(h).sum(1)))
     alone = normalize(h.conj().T * (jnp.arange(users) == best_user))
     return keep_better(shared, (sum_rate(h, alone, 1.0, weights), alone))[1]
+
+
+def _root(power: Array) -> Array:
+    """The square root, with a finite gradient at 0."""
+    return jnp.where(power > 0, jnp.sqrt(jnp.where(power > 0, power, 1)), 0)
 
 
 def _regularized_inverse(h: Channel) -> Precoder:

@@ -1,0 +1,2 @@
+_target_: ris_jax.agents.direct.Direct
+name: direct

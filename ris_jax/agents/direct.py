@@ -1,0 +1,87 @@
+"""Gradient ascent on the reward itself, through a differentiable environment. No critic."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from ris_jax.agents.base import Agent
+from ris_jax.agents.rollout import start_episodes
+from ris_jax.environment import Continuous, Environment, Inputs, Observation
+from ris_jax.fields import Count, Fraction, NonNegative, Positive
+from ris_jax.networks.equivariant import EquivariantNetwork
+
+
+class DirectState(NamedTuple):
+    """One seed's whole training state."""
+
+    weights: Any
+    optimizer: optax.OptState
+    key: PRNGKeyArray
+
+
+class Direct(Agent):
+    """An equivariant network, trained on fresh draws at every update."""
+
+    discrete: ClassVar[bool] = False
+    inputs: ClassVar[Inputs] = "grid"
+
+    name: str = "direct"
+    width: Count = 32
+    depth: Count = 3
+    learning_rate: Positive = 2e-3
+    noise_start: NonNegative = 1.0
+    """Noise on the outputs at first. It smooths the reward, so choices do not freeze too early."""
+    saturation_penalty: NonNegative = 1e-4
+    """Weight of the mean squared output."""
+    schedule_steps: Count = 1_000_000
+    """Steps over which the noise falls to 0 and the learning rate to `final_rate` of itself."""
+    final_rate: Fraction = 0.02
+    gradient_clip: Positive = 1.0
+
+    def init(self, key: PRNGKeyArray, env: Environment, params: Any) -> DirectState:
+        weight_key, key = jax.random.split(key)
+        weights = self._network(env).init(weight_key, env.blank_observation(params).features)
+        return DirectState(weights, self._optimizer(1.0).init(weights), key)
+
+    def iterate(
+        self, state: DirectState, iteration: Array, env: Environment, params: Any
+    ) -> DirectState:
+        draw_key, noise_key, step_key, key = jax.random.split(state.key, 4)
+        episodes = start_episodes(draw_key, self.environments, env, params)
+        left = 1 - jnp.minimum(iteration * (self.environments / self.schedule_steps), 1)
+
+        def loss(weights: Any) -> Array:
+            outputs = jax.vmap(lambda seen: self.act(weights, env, key, seen))(episodes.observation)
+            noise = left * self.noise_start * jax.random.normal(noise_key, outputs.shape)
+            _, step = jax.vmap(env.step, (0, 0, 0, None))(
+                jax.random.split(step_key, self.environments),
+                episodes.state,
+                outputs + noise,
+                params,
+            )
+            # Relative to the batch, so that the penalty and the clip suit rewards of any size.
+            scale = jax.lax.stop_gradient(jnp.abs(step.reward).mean()) + 1e-30
+            return self.saturation_penalty * jnp.mean(outputs**2) - step.reward.mean() / scale
+
+        optimizer = self._optimizer(self.final_rate + (1 - self.final_rate) * left)
+        change, moments = optimizer.update(jax.grad(loss)(state.weights), state.optimizer)
+        return DirectState(optax.apply_updates(state.weights, change), moments, key)
+
+    def weights(self, state: DirectState) -> Any:
+        return state.weights
+
+    def act(
+        self, weights: Any, env: Environment, key: PRNGKeyArray, observation: Observation
+    ) -> Any:
+        return self._network(env).apply(weights, observation.features)
+
+    def _network(self, env: Environment) -> EquivariantNetwork:
+        assert isinstance(env.actions, Continuous)
+        return EquivariantNetwork(self.width, self.depth, env.actions.size)
+
+    def _optimizer(self, share: Any) -> optax.GradientTransformation:
+        clip = optax.clip_by_global_norm(self.gradient_clip)
+        return optax.flatten(optax.chain(clip, optax.adam(share * self.learning_rate)))

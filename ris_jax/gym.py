@@ -1,0 +1,199 @@
+"""Scenarios as Gymnasium environments. Importing this module registers them.
+
+Keywords of ``gymnasium.make`` and ``gymnasium.make_vec`` are the scenario's fields, with ``bits``,
+and ``discrete`` to choose the kind of action. ``scenario`` takes another name or an object.
+"""
+
+import functools
+from typing import Any
+
+import gymnasium
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from ris_jax.environment import Continuous, Observation, Timestep
+from ris_jax.experiments.config import build_scenario, configure
+from ris_jax.fields import Count, InputError, checked
+from ris_jax.scenarios.base import Scenario
+
+IDS = {"MmWave": "mmwave", "Rician": "rician", "Uav": "uav", "Secure": "secure"}
+
+
+class _Compiled:
+    """A scenario's spaces, and its environment as two programs over `count` episodes."""
+
+    def __init__(
+        self, count: int, scenario: str | Scenario, discrete: bool | None, fields: dict[str, Any]
+    ) -> None:
+        named = isinstance(scenario, str)
+        chosen = build_scenario(
+            {"name": scenario} | fields if named else scenario.replace(**fields)
+        )  # type: ignore[union-attr]
+        self.scenario = chosen = chosen.seeded(0).for_inputs("vector")
+        if discrete is None:
+            discrete = configure(chosen).agent.discrete  # type: ignore[union-attr]
+        self.env, self.count = chosen.environment(discrete), count
+        # Flattened once: doing it on every call would cost more than a step does.
+        self.leaves, self.layout = jax.tree.flatten(jax.device_put(chosen))
+        largest = np.finfo(np.float32).max
+        shape = self.env.blank_observation(chosen).features.shape
+        self.observation_space = gymnasium.spaces.Box(-largest, largest, shape, np.float32)
+        self.action_space: gymnasium.Space[Any]
+        if isinstance(actions := self.env.actions, Continuous):
+            self.action_space = gymnasium.spaces.Box(-1, 1, (actions.size,), np.float32)
+        elif len(actions.sizes) == 1:
+            self.action_space = gymnasium.spaces.Discrete(actions.sizes[0])
+        else:
+            self.action_space = gymnasium.spaces.MultiDiscrete(list(actions.sizes))
+        self._reset, self._step = jax.jit(self._reset_some), jax.jit(self._step_all)
+        self.state: Any = None
+
+    def reset(self, random: np.random.Generator, which: np.ndarray | None = None) -> Observation:
+        """Restart all episodes, or those marked in `which`."""
+        seeds = random.integers(2**32, size=2, dtype=np.uint32)
+        before = None if which is None else self.state
+        self.state, observation = self._reset(self.leaves, seeds, before, which)
+        return _to_host(observation)
+
+    def step(self, actions: Any) -> Timestep:
+        if self.state is None:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        self.state, timestep = self._step(self.leaves, self.state, self._checked(actions))
+        return _to_host(timestep)
+
+    def _checked(self, actions: Any) -> np.ndarray:
+        actions, kind = np.asarray(actions), self.env.actions
+        size = kind.size if isinstance(kind, Continuous) else len(kind.sizes)
+        if actions.size == self.count * size:
+            actions = actions.reshape(self.count, size)
+            if isinstance(kind, Continuous):
+                if np.isfinite(actions).all():
+                    return np.clip(actions, -1, 1).astype(np.float32)
+            elif ((actions >= 0) & (actions < kind.sizes) & (actions % 1 == 0)).all():
+                return actions.astype(np.int32)
+        raise InputError(f"the action {actions.tolist()} is not in {self.action_space}")
+
+    def _reset_some(self, leaves: Any, seeds: Any, before: Any, which: Any) -> Any:
+        key = jax.random.fold_in(jax.random.key(seeds[0]), seeds[1])
+        reset_keys, keys = jax.random.split(key, (2, self.count))
+        reset = jax.vmap(self.env.reset, (0, None))
+        states, observation = reset(reset_keys, jax.tree.unflatten(self.layout, leaves))
+        fresh = (jax.random.key_data(keys), states)
+        if before is not None:
+            fresh = jax.tree.map(functools.partial(jax.vmap(jnp.where), which), fresh, before)
+        return fresh, observation
+
+    def _step_all(self, leaves: Any, before: Any, actions: Any) -> Any:
+        def one(words: Any, state: Any, action: Any) -> Any:
+            key, step_key = jax.random.split(jax.random.wrap_key_data(words))
+            scenario = jax.tree.unflatten(self.layout, leaves)
+            state, timestep = self.env.step(step_key, state, action, scenario)
+            return (jax.random.key_data(key), state), timestep
+
+        return jax.vmap(one)(*before, actions)
+
+
+class ScenarioEnv(gymnasium.Env):
+    """One episode at a time. Where choices are masked, ``info["action_mask"]`` has them."""
+
+    def __init__(
+        self,
+        scenario: str | Scenario,
+        discrete: bool | None = None,
+        render_mode: str | None = None,
+        **fields: Any,
+    ) -> None:
+        self._compiled = compiled = _Compiled(1, scenario, discrete, fields)
+        self.scenario = compiled.scenario
+        self.observation_space, self.action_space = (
+            compiled.observation_space,
+            compiled.action_space,
+        )
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        observation = self._compiled.reset(self.np_random)
+        return _features(observation)[0], _first(_info(observation))
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated = self._compiled.step(action)
+        outcome = float(reward[0]), bool(terminated[0]), bool(truncated[0])
+        return _features(observation)[0], *outcome, _first(_info(observation))
+
+
+class ScenarioVectorEnv(VectorEnv):
+    """`num_envs` episodes in one compiled step, restarted as `autoreset_mode` says."""
+
+    def __init__(
+        self,
+        scenario: str | Scenario,
+        num_envs: int = 1,
+        discrete: bool | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **fields: Any,
+    ) -> None:
+        self.num_envs = checked("num_envs", num_envs, Count)
+        self.metadata = {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        self._compiled = compiled = _Compiled(self.num_envs, scenario, discrete, fields)
+        self.scenario = compiled.scenario
+        self.single_observation_space = compiled.observation_space
+        self.single_action_space = compiled.action_space
+        self.observation_space = batch_space(compiled.observation_space, self.num_envs)
+        self.action_space = batch_space(compiled.action_space, self.num_envs)
+        self._ended = np.zeros(self.num_envs, bool)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if (which := (options or {}).get("reset_mask")) is None:
+            self._seen, self._ended = self._compiled.reset(self.np_random), self._ended & False
+        else:
+            self._restart(which)
+        return _features(self._seen), _info(self._seen)
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        self._seen, reward, terminated, truncated = self._compiled.step(actions)
+        mode, info = self.metadata["autoreset_mode"], {}
+        if mode == AutoresetMode.NEXT_STEP and (stale := self._ended).any():
+            self._restart(stale)
+            reward, terminated, truncated = (x * ~stale for x in (reward, terminated, truncated))
+        self._ended = ended = np.asarray(terminated | truncated)
+        if mode == AutoresetMode.SAME_STEP and ended.any():
+            info = {"final_obs": _features(self._seen), "_final_obs": ended}
+            self._restart(ended)
+        return _features(self._seen), reward, terminated, truncated, info | _info(self._seen)
+
+    def _restart(self, which: np.ndarray) -> None:
+        fresh = self._compiled.reset(self.np_random, which)
+        self._seen = jax.tree.map(
+            lambda new, old: np.where(which[:, None], new, old), fresh, self._seen
+        )
+        self._ended = self._ended & ~which
+
+
+def _to_host(tree: Any) -> Any:
+    return jax.tree.map(np.array, tree)
+
+
+def _features(observation: Observation) -> np.ndarray:
+    return np.asarray(observation.features, np.float32)
+
+
+def _info(observation: Observation) -> dict[str, Any]:
+    return {} if observation.allowed is None else {"action_mask": observation.allowed}
+
+
+def _first(info: dict[str, Any]) -> dict[str, Any]:
+    return {name: values[0] for name, values in info.items()}
+
+
+for _title, _name in IDS.items():
+    gymnasium.register(
+        f"RisJax/{_title}-v0",
+        entry_point="ris_jax.gym:ScenarioEnv",
+        vector_entry_point="ris_jax.gym:ScenarioVectorEnv",
+        kwargs={"scenario": _name},
+    )

@@ -1,0 +1,100 @@
+"""The sum-rate problem as a grid of surfaces by users, with a differentiable reward.
+
+Elements enter through sums alone and leave through each element's own matched phase, so a policy
+is equivariant over them too. Gains are SNRs, which is how it learns of the transmit power.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ris_jax.environment import Continuous, Environment, Grid, Observation, Policy, Timestep
+from ris_jax.physics import Channels, abs2, db_to_amplitude, effective_channel, normalize
+from ris_jax.solvers import Design, Problem, mmse_precoder
+from ris_jax.solvers.matching import Matches, match, mix, overlaps
+
+if TYPE_CHECKING:
+    from ris_jax.scenarios.downlink import Downlink, Draw
+
+FIXED_BY_POLICY = ()
+OUTPUTS = 3
+"""For each surface and user, logits of: the surface's share, the power, the beams' regard."""
+
+
+class State(NamedTuple):
+    """The draw at this episode's power, and how its surfaces match its users."""
+
+    draw: "Draw"
+    matches: Matches
+
+
+def environment(scenario: "Downlink", discrete: bool) -> Environment:
+    """The one-step environment. Each episode has its own power, within ``power_spread_db``."""
+    return Environment(_reset, _step, Continuous(OUTPUTS), one_step=True)
+
+
+def follow(
+    scenario: "Downlink", discrete: bool, policy: Policy, key: PRNGKeyArray, draw: "Draw"
+) -> Design:
+    """The design that `policy` picks for this draw."""
+    problem = scenario.known(draw)
+    matches = match(problem.channels)
+    return _decode(problem, matches, policy(key, _observe(problem, matches)))
+
+
+def _reset(key: PRNGKeyArray, scenario: "Downlink") -> tuple[State, Observation]:
+    draw_key, power_key = jax.random.split(key)
+    gain = db_to_amplitude(scenario.power_spread_db * jax.random.uniform(power_key, minval=-1))
+    draw = jax.tree.map(
+        lambda links: links._replace(direct=gain * links.direct, ris_user=gain * links.ris_user),
+        scenario.draw(draw_key),
+        is_leaf=lambda node: isinstance(node, Channels),
+    )
+    problem = scenario.known(draw)
+    matches = match(problem.channels)
+    return State(draw, matches), _observe(problem, matches)
+
+
+def _step(
+    key: PRNGKeyArray, state: State, action: Array, scenario: "Downlink"
+) -> tuple[State, Timestep]:
+    problem = scenario.known(state.draw)
+    reward = scenario.rate(state.draw, _decode(problem, state.matches, action))
+    observation = _observe(problem, state.matches)
+    return state, Timestep(observation, reward, jnp.array(True), jnp.array(False))
+
+
+def _observe(problem: Problem, matches: Matches) -> Observation:
+    direct, (surfaces, users, elements) = problem.channels.direct, matches.profiles.shape
+    weights = jnp.asarray(problem.weights) / jnp.mean(problem.weights)
+    heading = normalize(direct, 1)
+    worth = weights * jnp.log1p(matches.gains)
+    nodes = [
+        jnp.log(matches.gains + 1e-4) / 4,
+        jnp.log1p(matches.gains) / 2,
+        jnp.log1p(matches.amplitudes**2) / 2,
+        jnp.log1p(abs2(direct).sum(1)) / 2,
+        abs2(jnp.sum(matches.beams[:, None] * heading, -1)),
+        weights - 1,
+        worth / (worth.max() + 1e-12),
+        worth / (worth.max(1, keepdims=True) + 1e-12),
+    ]
+    row_ties = [overlaps(matches.profiles) / elements**2, overlaps(heading)]
+    column_ties = overlaps(matches.beams) * (1 - jnp.eye(surfaces))
+    grid = Grid(
+        jnp.stack(jnp.broadcast_arrays(*nodes), -1),
+        jnp.stack(jnp.broadcast_arrays(*row_ties), 1) * (1 - jnp.eye(users)),
+        jnp.broadcast_to(column_ties, (users, 1, surfaces, surfaces)),
+    )
+    return Observation(grid)
+
+
+def _decode(problem: Problem, matches: Matches, action: Float[Array, "surfaces users 3"]) -> Design:
+    reflection = mix(problem, matches, jax.nn.softmax(action[..., 0]))
+    shares = jax.nn.softmax(jax.nn.logsumexp(action[..., 1], 0))
+    # An uncertain channel calls for beams that trust their nulls less than the power suggests.
+    regard = shares * jnp.exp(3 * jnp.tanh(action[..., 2].mean(0) / 3))
+    h = effective_channel(problem.channels, reflection)
+    return Design(mmse_precoder(h, shares, regard), reflection)

@@ -1,0 +1,1 @@
+"""Channels from the user's own file."""

@@ -1,0 +1,123 @@
+"""From a file's variables, as the user describes them, to links in the project's axis order."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ris_jax.fields import InputError
+from ris_jax.scenarios.files.readers import DataFile
+
+AXIS_NAMES = {"s": "draws", "g": "surfaces", "m": "elements", "n": "antennas", "k": "users"}
+OWN_AXES = {"direct": "skn", "bs_ris": "sgmn", "ris_user": "sgkm"}
+AMPLITUDE_RANGE = (1e-30, 1e30)
+"""A link's largest value must be inside this, or 0, to survive single precision."""
+SCAN_VALUES = 2**22
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Link:
+    """A variable's values as stored, viewed in `OWN_AXES` order. One draw stands for all."""
+
+    values: Any
+    conjugate: bool = dataclasses.field(metadata={"static": True})
+
+    def take(self, draws: Any) -> Any:
+        """These draws as complex numbers: on the host for NumPy indices, else on the device."""
+        module = np if isinstance(draws, np.ndarray) else jnp
+        taken = module.asarray(self.values)[draws % len(self.values)]
+        taken = taken.astype(jax.dtypes.canonicalize_dtype(complex))
+        return taken.conj() if self.conjugate else taken
+
+
+class Layout(NamedTuple):
+    """One variable: its name, the length of each axis that it has, and any conjugation."""
+
+    variable: str
+    lengths: dict[str, int]
+    conjugate: bool
+
+
+def parse_layout(file: DataFile, link: str, text: str) -> Layout:
+    """Read ``variable:axes[:conj]`` against the file's shapes. Axis order is never guessed."""
+    field, own = f"scenario.{link}", OWN_AXES[link]
+    variable, *parts = text.split(":")
+    shape = file.shape(field, variable)
+    conjugate = parts[-1:] == ["conj"]
+    named = parts[: len(parts) - conjugate]
+    axes = ":".join(named) if named or variable != link else own
+    if not axes or not set(axes) <= set(own) or len(set(axes)) < len(axes):
+        letters = ", ".join(f"{axis} {AXIS_NAMES[axis]}" for axis in own)
+        raise InputError(
+            f"{field}={text}: write {variable}:AXES or {variable}:AXES:conj, with one letter for "
+            f"each axis of its shape {list(shape)} ({letters})"
+        )
+    # MATLAB drops trailing axes of length 1, and gives every vector two axes.
+    lengths = list(shape)
+    if len(axes) == 1 and len(shape) == 2 and shape[0] == 1:
+        lengths.reverse()
+    while len(lengths) > len(axes) and lengths[-1] == 1:
+        lengths.pop()
+    if named or file.path.suffix.lower() == ".mat":
+        lengths += [1] * (len(axes) - len(lengths))
+    if len(lengths) != len(axes):
+        raise InputError(
+            f"{file.path}: {variable} has shape {list(shape)}, which does not fit the axes {axes} "
+            f"({', '.join(AXIS_NAMES[axis] for axis in axes)}); name them with "
+            f"{field}={variable}:AXES"
+        )
+    return Layout(variable, dict(zip(axes, lengths, strict=True)), conjugate)
+
+
+def agreed_sizes(file: DataFile, layouts: Mapping[str, Layout]) -> dict[str, int]:
+    """Each axis's length by its name, or an error with the two variables that disagree."""
+    first: dict[str, tuple[int, str]] = {}
+    for link, (variable, lengths, _) in layouts.items():
+        described = (
+            f"{variable} {list(file.variables[variable].shape)}, read as {''.join(lengths)},"
+        )
+        for axis in OWN_AXES[link]:
+            length = lengths.get(axis, 1)
+            if axis == "s" and length == 1 and link == "bs_ris":
+                continue
+            expected, source = first.setdefault(axis, (length, described))
+            if length != expected:
+                raise InputError(
+                    f"{file.path}: {source} has {expected} {AXIS_NAMES[axis]}, but {described} "
+                    f"has {length}"
+                )
+    return {AXIS_NAMES[axis]: length for axis, (length, _) in first.items()}
+
+
+def read_link(file: DataFile, link: str, layout: Layout) -> Link:
+    """The variable's values, checked, in the project's axis order and without a copy."""
+    lengths = {**layout.lengths, **{a: 1 for a in OWN_AXES[link] if a not in layout.lengths}}
+    values = file.read(f"scenario.{link}", layout.variable)
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    values = values.reshape(tuple(lengths.values()))
+    values = values.transpose([list(lengths).index(axis) for axis in OWN_AXES[link]])
+    _check_values(f"{file.path}: {layout.variable}", values)
+    return Link(values, layout.conjugate)
+
+
+def _check_values(where: str, values: np.ndarray) -> None:
+    largest, stride = 0.0, max(SCAN_VALUES // values[0].size, 1)
+    for start in range(0, len(values), stride):
+        block = values[start : start + stride]
+        finite = np.isfinite(block).all(axis=tuple(range(1, block.ndim)))
+        if not finite.all():
+            raise InputError(
+                f"{where} has NaN or infinity in draw {start + finite.argmin()} (counted from 0)"
+            )
+        parts = (block.real, block.imag) if np.iscomplexobj(block) else (block,)
+        largest = max(largest, *(abs(float(end)) for p in parts for end in (p.min(), p.max())))
+    low, high = AMPLITUDE_RANGE
+    if largest and not low <= largest <= high:
+        raise InputError(
+            f"{where} peaks at {largest:.3g}, outside {low:g} to {high:g}; rescale it, and "
+            "scenario.noise_dbm to match"
+        )
