@@ -4,11 +4,14 @@ defaults:
   - _self_
   - scenario: null
   - agent: null
+  - cluster: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 out: null
 run: null
+runs: null
+preset: null
 bits: null
 seed: null
 test_seed: null
@@ -32,6 +35,3 @@ hydra:
   job:
     name: ris-jax
     chdir: false
-    config:
-      override_dirname:
-        exclude_keys: [out, steps]

@@ -8,9 +8,33 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ris_jax.api import InputError, Result, evaluate, load_result, sample, solve, train
+    from ris_jax.api import (
+        InputError,
+        Result,
+        Sweep,
+        evaluate,
+        gather,
+        load_result,
+        sample,
+        solve,
+        train,
+        train_grid,
+        write_report,
+    )
 
-__all__ = ["InputError", "Result", "evaluate", "load_result", "sample", "solve", "train"]
+__all__ = [
+    "InputError",
+    "Result",
+    "Sweep",
+    "evaluate",
+    "gather",
+    "load_result",
+    "sample",
+    "solve",
+    "train",
+    "train_grid",
+    "write_report",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,9 @@
 Other keywords are the command's top-level fields, such as ``bits``, ``seed`` and ``samples``.
 """
 
+import contextlib
 import dataclasses
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,14 @@ from ris_jax.experiments import policies, training
 from ris_jax.experiments.config import Choice, Experiment, configure, reconfigure
 from ris_jax.experiments.contenders import contenders
 from ris_jax.experiments.evaluation import channel_arrays, check_exportable, compare
+from ris_jax.experiments.population import grid_points
 from ris_jax.experiments.progress import Progress
 from ris_jax.experiments.results import summarise, write_solutions
 from ris_jax.fields import InputError, checked
 from ris_jax.report.learning_curve import plot_learning_curve
 from ris_jax.report.scenario_plots import plot_solutions
+from ris_jax.report.sweep import Sweep, gather
+from ris_jax.report.sweep_files import write_sweep
 from ris_jax.report.table import format_table
 
 Folder = str | Path
@@ -83,25 +88,37 @@ def train(
     """
     mat = checked("mat", mat, bool)
     experiment = configure(scenario, agent, **settings)
-    config, progress = experiment.to_json(), Progress(quiet)
+    config = experiment.to_json()
     folder = _folder(out, "train", config)
-    training.check_trainable(experiment, folder)
+    training.check_trainable([experiment], folder)
     with files.claimed(folder, "train", config):
-        if (folder / files.RESULT).exists() and (folder / files.POLICY).exists():
-            done = load_result(folder)
-            if done.summary["config"]["steps"] == config["steps"]:
-                progress.say(f"{folder} is already finished")
-                return _with_mat(done, mat)
-        progress.say(
-            f"training {config['agent']['name']} for {config['steps']:,} steps in {folder}"
-        )
-        trained = training.fit(experiment, folder, progress)
-        policies.save_policy(folder, trained.weights)
-        files.write_csv(folder / f"{files.CURVE}.csv", trained.curve)
-        summary = _test(experiment, trained.weights, folder, progress)
-        summary["training"] = {"seconds": trained.seconds, "selected_steps": trained.selected_steps}
-        plot_learning_curve(folder / files.CURVE, trained.curve, summary)
-        return _finish(folder, summary, mat)
+        return _train_together({folder: experiment}, folder, mat, Progress(quiet))[0]
+
+
+def train_grid(
+    grid: Mapping[str, Sequence[float]],
+    scenario: Choice = None,
+    agent: Choice = None,
+    *,
+    out: Folder | None = None,
+    mat: bool = False,
+    quiet: bool = False,
+    **settings: Any,
+) -> list[Result]:
+    """`train` at every combination of real-valued fields, all in one compiled program.
+
+    `grid` is like ``{"agent.learning_rate": [1e-3, 3e-3], "scenario.power_dbm": [20, 30]}``. Each
+    point becomes a run of its own under `out`; the last field runs fastest in the list.
+    """
+    mat = checked("mat", mat, bool)
+    base = configure(scenario, agent, **settings)
+    named = grid_points(base, grid)
+    config = base.to_json() | {"grid": list(named)}
+    folder = _folder(out, files.GRID, config)
+    points = {folder / files.safe_name(name): point for name, point in named.items()}
+    training.check_trainable(list(points.values()), folder)
+    with files.claimed(folder, files.GRID, config):
+        return _train_together(points, folder, mat, Progress(quiet))
 
 
 def evaluate(
@@ -149,8 +166,46 @@ def sample(
         return path
 
 
+def write_report(runs: Folder | None = None, *, out: Folder | None = None) -> Sweep:
+    """`gather` the runs under a folder, and write its tables and plots into `out`."""
+    if runs is None:
+        raise InputError("report needs runs=DIR, a folder with runs in it")
+    sweep = gather(runs)
+    folder = Path(runs, "report").expanduser() if out is None else Path(out).expanduser()
+    write_sweep(sweep, folder)
+    return dataclasses.replace(sweep, folder=folder)
+
+
 def _folder(out: Folder | None, command: str, config: dict[str, Any]) -> Path:
     return files.default_folder(command, config) if out is None else Path(out).expanduser()
+
+
+def _train_together(
+    points: Mapping[Path, Experiment], folder: Path, mat: bool, progress: Progress
+) -> list[Result]:
+    """Train with checkpoints in `folder`, which is claimed, and finish each point in its own."""
+    _, agent, settings = next(iter(points.values()))
+    assert agent
+    if all(_is_finished(own, settings.steps) for own in points):
+        progress.say(f"{folder} is already finished")
+        return [_with_mat(load_result(own), mat) for own in points]
+    progress.say(f"training {agent.name} for {settings.steps:,} steps in {folder}")
+    outcomes, results = training.fit(list(points.values()), folder, progress), []
+    for (own, point), trained in zip(points.items(), outcomes, strict=True):
+        claim = files.claimed(own, "train", point.to_json())
+        with contextlib.nullcontext() if own == folder else claim:
+            policies.save_policy(own, trained.weights)
+            files.write_csv(own / f"{files.CURVE}.csv", trained.curve)
+            summary = _test(point, trained.weights, own, progress)
+            summary["training"] = {"seconds": trained.seconds, "selected_steps": trained.steps}
+            plot_learning_curve(own / files.CURVE, trained.curve, summary)
+            results.append(_finish(own, summary, mat))
+    return results
+
+
+def _is_finished(folder: Path, steps: int) -> bool:
+    complete = (folder / files.RESULT).exists() and (folder / files.POLICY).exists()
+    return complete and load_result(folder).summary["config"]["steps"] == steps
 
 
 def _test(experiment: Experiment, weights: Any, folder: Path, progress: Progress) -> dict[str, Any]:

@@ -94,6 +94,12 @@ class Config:
         return {name: getattr(self, name) for name in _hints(type(self))}
 
     @classmethod
+    @functools.cache
+    def leaf_fields(cls) -> frozenset[str]:
+        """The fields whose numbers are pytree leaves."""
+        return frozenset(name for name, hint in _hints(cls).items() if _holds_leaves(hint))
+
+    @classmethod
     def from_fields(cls, values: Mapping[str, Any]) -> Self:
         """Like the constructor, with an `InputError` that names an unknown or missing field."""
         for name in values:
@@ -187,13 +193,8 @@ def _holds_leaves(hint: Any) -> bool:
     return hint is float or (STATIC not in args and any(map(_holds_leaves, args)))
 
 
-@functools.cache
-def _leaf_fields(cls: Any) -> frozenset[str]:
-    return frozenset(name for name, hint in _hints(cls).items() if _holds_leaves(hint))
-
-
 def _flatten(config: Config) -> tuple[list[Any], tuple[Any, ...]]:
-    values, numeric = config.fields(), _leaf_fields(type(config))
+    values, numeric = config.fields(), config.leaf_fields()
     # A numeric field may hold a word instead, such as "free".
     leaves = {k: v for k, v in values.items() if k in numeric and not isinstance(v, str)}
     static = tuple(item for item in values.items() if item[0] not in leaves)

@@ -22,6 +22,8 @@ class Agent(Config):
 
     prefix: ClassVar[str] = "agent."
     inputs: ClassVar[Inputs] = "vector"
+    grows_with_width: ClassVar[tuple[str, ...]] = ("environments",)
+    """Counts that ``preset=gpu`` multiplies by one factor: batches, and schedules in steps."""
 
     name: str
     environments: Count = 64

@@ -27,6 +27,7 @@ class Direct(Agent):
 
     discrete: ClassVar[bool] = False
     inputs: ClassVar[Inputs] = "grid"
+    grows_with_width: ClassVar[tuple[str, ...]] = ("environments", "schedule_steps")
 
     name: str = "direct"
     width: Count = 32

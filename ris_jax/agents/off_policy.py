@@ -1,6 +1,6 @@
 """The act, store and learn cycle that DQN and TD3 share."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +27,14 @@ class OffPolicyState(NamedTuple):
 
 class OffPolicy(Agent):
     """An agent that learns from a replay. Schedules count environment steps."""
+
+    grows_with_width: ClassVar[tuple[str, ...]] = (
+        "environments",
+        "batch_size",
+        "replay_size",
+        "warmup_steps",
+        "exploration_steps",
+    )
 
     hidden: tuple[Count, ...] | Literal["paper"] = (128, 128)
     """Hidden widths; "paper" derives them from the observation and action sizes."""

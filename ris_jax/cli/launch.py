@@ -2,12 +2,14 @@
 
 import functools
 import os
+import shutil
 import sys
 from pathlib import Path
 from unittest import mock
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
@@ -27,8 +29,8 @@ def launch(command: str, arguments: list[str]) -> None:
         command = f"show {command}"
     options, overrides = _split(arguments)
     overrides = [_literal_path(override, sweeping) for override in overrides]
-    if any(override.startswith("steps=") and "," in override for override in overrides):
-        overrides.append("hydra.job.config.override_dirname.exclude_keys=[out]")
+    job = functools.partial(run_job, command, overrides if sweeping else None)
+    failures = (HydraException, OmegaConfBaseException, *_cluster_failures(overrides, sweeping))
     _register_open_config()
     program = hydra.main(version_base="1.3", config_path="pkg://ris_jax.conf", config_name="config")
     # Hydra reads sys.argv, and prints its own tracebacks unless told to raise.
@@ -37,9 +39,32 @@ def launch(command: str, arguments: list[str]) -> None:
         mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
     ):
         try:
-            program(functools.wraps(run_job)(functools.partial(run_job, command)))()
-        except (HydraException, OmegaConfBaseException) as error:
+            program(functools.wraps(run_job)(job))()
+        except failures as error:
             raise InputError(_one_line(error)) from error
+
+
+def _cluster_failures(overrides: list[str], sweeping: bool) -> tuple[type[Exception], ...]:
+    """Check that the chosen cluster can be used, and return what its launcher may raise."""
+    if not any(override.startswith("cluster=") for override in overrides):
+        return ()
+    try:
+        from submitit.core.utils import UncompletedJobError
+    except ImportError:
+        raise InputError("cluster needs the extra: pip install '.[cluster]' in a clone") from None
+    if "cluster=slurm" in overrides and not shutil.which("sbatch"):
+        raise InputError("cluster=slurm needs Slurm's sbatch, which is not on the PATH")
+    for override in overrides:
+        if not sweeping and "," in override and _is_sweep(override):
+            raise InputError(f"{override} has several values; add -m to sweep over them")
+    return (UncompletedJobError,)
+
+
+def _is_sweep(override: str) -> bool:
+    try:
+        return bool(OverridesParser.create().parse_override(override).is_sweep_override())
+    except HydraException as error:
+        raise InputError(_one_line(error)) from error
 
 
 def _register_open_config() -> None:
@@ -81,6 +106,7 @@ def _literal_path(override: str, sweeping: bool) -> str:
 
 def _one_line(error: Exception) -> str:
     message = str(error).partition("Config search path")[0].partition("See https")[0]
+    message = message.partition("Error stream produced")[0]
     if message.startswith("Could not override") and "To append" in message:
         return f"unknown field {message.split()[3].rstrip('.')}; see ris-jax --help"
     return " ".join(message.split())

@@ -7,6 +7,7 @@ COMMANDS = {
     "solve": "run the solvers alone",
     "evaluate": "score a saved policy beside the solvers (run=DIR)",
     "sample": "write a scenario's channel draws to channels.npz",
+    "report": "gather a sweep into tables and plots (runs=DIR)",
 }
 
 USAGE = """\
@@ -19,10 +20,13 @@ examples:
   ris-jax train -m scenario=mmwave agent=dqn bits=1,2,4
   ris-jax solve scenario=mmwave 'methods=[ao,ao_multistart]' scenario.elements=20
   ris-jax evaluate run=DIR scenario.power_dbm=45 out=DIR2
+  ris-jax train -m seed=0,1,2 preset=gpu cluster=slurm cluster.gpus=1 out=DIR
+  ris-jax report runs=DIR out=DIR2
 
 scenario: {scenarios}
 agent:    {agents}
-fields:   bits, seed, seeds, steps, samples, methods, refine, mat, out, scenario.FIELD, agent.FIELD
+fields:   bits, seed, seeds, steps, samples, methods, refine, mat, preset, cluster, out,
+          scenario.FIELD, agent.FIELD, cluster.FIELD
 options:  -m                sweep over comma-separated values, one folder for each job
           --config-dir DIR  more scenario and agent files
           --show-config     print every field's resolved value and stop

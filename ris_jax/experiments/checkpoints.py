@@ -19,10 +19,11 @@ def saved_iterations(directory: Path) -> list[int]:
     return sorted((int(p.name) for p in directory.glob("*") if p.name.isdigit()), reverse=True)
 
 
-def save(directory: Path, iteration: int, state: Any, notes: dict[str, Any]) -> None:
-    """Store a pytree and JSON `notes`. Older checkpoints go only once this one is whole."""
+def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str, Any]) -> None:
+    """Store the first `rows` of each leaf, and JSON `notes`. Older ones go once this is whole."""
+    arrays = {name: array[:rows] for name, array in to_arrays(state).items()}
     items = ocp.args.Composite(
-        state=ocp.args.PyTreeSave(to_arrays(state)),
+        state=ocp.args.PyTreeSave(arrays),
         notes=ocp.args.JsonSave({"format": FORMAT, **notes}),
     )
     try:

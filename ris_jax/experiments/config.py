@@ -9,6 +9,7 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
+import numpy as np
 import yaml
 from jaxtyping import PRNGKeyArray
 
@@ -23,7 +24,8 @@ Choice = str | Mapping[str, Any] | Config | None
 
 Chosen = TypeVar("Chosen", Scenario, Agent)
 DEFAULT_SCENARIO = "mmwave"
-TRAINING_FIELDS = ("agent", "seeds", "steps", "eval_every", "validation_samples")
+TRAINING_FIELDS = ("agent", "seeds", "steps", "eval_every", "validation_samples", "preset")
+GPU_ENVIRONMENTS = 4096
 
 
 class Settings(Config):
@@ -54,6 +56,11 @@ class Experiment(NamedTuple):
     scenario: Scenario
     agent: Agent | None
     settings: Settings
+
+    @property
+    def seed_numbers(self) -> np.ndarray:
+        """The seeds of the agents to train."""
+        return np.arange(self.settings.seeds, dtype=np.uint32) + self.settings.seed
 
     @property
     def test_seed(self) -> int:
@@ -107,8 +114,12 @@ def configure(
     values = _with_preset("agent", chosen, scenario.usual_agent)
     scenario = scenario.for_inputs(_target(Agent, values["_target_"]).inputs)
     tuned = dict(_read("tuned", scenario.tuning).get(values.get("name"), {}))
-    values = {**tuned.pop("agent", {}), **values}
-    learner = agent if isinstance(agent, Agent) else _build(Agent, values)
+    defaults = tuned.pop("agent", {})
+    if checked("preset", settings.pop("preset", None), Literal["gpu"] | None):
+        if isinstance(agent, Agent):
+            raise InputError("preset needs the agent as a name or fields, not as a finished object")
+        defaults, tuned = _widened({**defaults, "_target_": values["_target_"]}, tuned)
+    learner = agent if isinstance(agent, Agent) else _build(Agent, {**defaults, **values})
     experiment = Experiment(scenario, learner, _settings({**tuned, **settings}))
     return _checked(experiment._replace(scenario=scenario.held_out(experiment.test_seed)))
 
@@ -149,6 +160,16 @@ def reconfigure(saved: Mapping[str, Any], scenario: Choice = None, **settings: A
     settings = {**saved, **settings}
     scenario = build_scenario(scenario, settings.pop("bits"))
     return _checked(Experiment(scenario, agent, _settings(settings)))
+
+
+def _widened(agent: dict[str, Any], settings: dict[str, Any]) -> tuple[Any, Any]:
+    """The same number of iterations and updates, each on as much more data as a GPU takes."""
+    narrow, schedule = _build(Agent, agent), Settings.from_fields(settings)
+    factor = max(GPU_ENVIRONMENTS // narrow.environments, 1)
+    return (
+        agent | {name: factor * getattr(narrow, name) for name in narrow.grows_with_width},
+        settings | {name: factor * getattr(schedule, name) for name in ("steps", "eval_every")},
+    )
 
 
 def _settings(values: Mapping[str, Any]) -> Settings:

@@ -12,11 +12,14 @@ from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents.base import Act, Agent
 from ris_jax.experiments.memory import require_room, tree_bytes
+from ris_jax.experiments.sharding import across_devices, padded_rows, spread
 from ris_jax.fields import InputError
-from ris_jax.scenarios.base import Scenario, draw_keys
+from ris_jax.scenarios.base import Method, Scenario, draw_keys
 
 CHUNK_BYTES = 8 << 20
 CHUNK_DRAWS = 256
+ACCELERATOR_WIDTH = 32
+"""How many times larger a chunk is on a GPU or TPU, which has no cache to stay within."""
 WARM_UP_SECONDS = 0.5
 
 
@@ -36,6 +39,14 @@ class Chunk(NamedTuple):
     problems: Any
     design_keys: PRNGKeyArray
     score_keys: PRNGKeyArray
+
+    def design(self, method: Method, scenario: Scenario) -> Any:
+        """All the work from problems to solutions."""
+        return method(scenario, self.design_keys, self.problems)
+
+    def score(self, scenario: Scenario, solutions: Any) -> dict[str, Array]:
+        """Each metric for each draw."""
+        return jax.vmap(scenario.score)(self.score_keys, self.problems, solutions)
 
 
 def load_chunk(source: Callable[..., Any], key: PRNGKeyArray, indices: np.ndarray) -> Chunk:
@@ -60,14 +71,14 @@ def policy_method(act: Act, agent: Agent, weights: Any) -> Partial:
 
 @jax.jit
 def design(method: Partial, scenario: Scenario, chunk: Chunk) -> Any:
-    """All the work from problems to solutions."""
-    return method(scenario, chunk.design_keys, chunk.problems)
+    """`Chunk.design`, with the draws spread over the devices."""
+    return across_devices(lambda part: part.design(method, scenario), chunk)
 
 
 @jax.jit
 def score(scenario: Scenario, chunk: Chunk, solutions: Any) -> dict[str, Array]:
-    """Each metric for each draw."""
-    return jax.vmap(scenario.score)(chunk.score_keys, chunk.problems, solutions)
+    """`Chunk.score`, with the draws spread over the devices."""
+    return across_devices(lambda part: part[0].score(scenario, part[1]), (chunk, solutions))
 
 
 def compare(
@@ -115,7 +126,7 @@ def compare(
 def check_exportable(scenario: Scenario, count: int) -> None:
     """Refuse, without compiling, draws that make no channel file or that memory cannot hold."""
     one_draw = jax.eval_shape(lambda: scenario.export_problems(scenario.draw(jax.random.key(0))))
-    require_room(count * tree_bytes(one_draw), "the channels need", "lower samples", on_host=True)
+    require_room(count * tree_bytes(one_draw), "the channels need", "lower samples")
 
 
 def channel_arrays(scenario: Scenario, key: PRNGKeyArray, count: int) -> dict[str, np.ndarray]:
@@ -134,12 +145,15 @@ def _chunk_keys(key: PRNGKeyArray, indices: Array) -> tuple[Array, Array, Array]
 
 def _chunks(scenario: Scenario, key: PRNGKeyArray, count: int) -> Iterator[tuple[slice, Chunk]]:
     draw_bytes = tree_bytes(jax.eval_shape(type(scenario).draw, scenario, key))
-    largest = int(np.clip(CHUNK_BYTES // max(draw_bytes, 1), 1, CHUNK_DRAWS))
+    width = 1 if jax.default_backend() == "cpu" else ACCELERATOR_WIDTH
+    each = np.clip(width * CHUNK_BYTES // max(draw_bytes, 1), 1, width * CHUNK_DRAWS)
+    largest = int(each) * jax.local_device_count()
     # Chunks of one size share a program; evening them out leaves the least padding.
     size = -(-count // -(-count // largest))
     for start in range(0, count, size):
-        indices = np.minimum(np.arange(start, start + size), count - 1)
-        yield slice(start, min(start + size, count)), load_chunk(scenario.problems, key, indices)
+        indices = np.minimum(start + padded_rows(size), count - 1)
+        chunk = spread(load_chunk(scenario.problems, key, indices))
+        yield slice(start, min(start + size, count)), chunk
 
 
 def _refuse_nan(method: str, values: Array, rows: slice) -> None:

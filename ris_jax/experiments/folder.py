@@ -19,6 +19,9 @@ from ris_jax.fields import InputError
 FORMAT = 1
 CONFIG, RESULT, SOLUTION, POLICY = "config.json", "result.json", "solution.npz", "policy.npz"
 CURVE, CHECKPOINTS, CHANNELS = "learning_curve", "checkpoints", "channels.npz"
+JOB, ERROR = "job.txt", "error.txt"
+GRID = "grid"
+"""The command of a folder that holds a grid's checkpoints, and its points as subfolders."""
 MAT_VARIABLE_BYTES = 2**31
 
 
@@ -39,14 +42,18 @@ def safe_name(text: str) -> str:
     return f"{name.encode()[:180].decode(errors='ignore')}-{digest}"
 
 
+def make_folder(folder: Path) -> None:
+    """Create `folder` and its parents, where they do not exist."""
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
 @contextlib.contextmanager
 def claimed(folder: Path, command: str, config: Mapping[str, Any]) -> Iterator[None]:
     """Hold `folder` for this experiment. Refuses one that is busy or holds another."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
+    with _writing(folder):
         lock = (folder / ".lock").open("w")
-    except OSError as error:
-        raise InputError(f"out: cannot write to {folder}: {error.strerror}") from None
     with lock:
         try:
             # The system drops the lock when the process dies, however it dies.
@@ -55,31 +62,45 @@ def claimed(folder: Path, command: str, config: Mapping[str, Any]) -> Iterator[N
             raise InputError(f"out: another process is writing to {folder}") from None
         _refuse_another_experiment(folder, command, json.loads(json.dumps(config)))
         write_json(folder / CONFIG, {"format": FORMAT, "command": command, "config": config})
-        yield
+        (folder / ERROR).unlink(missing_ok=True)
+        try:
+            yield
+        except Exception as error:
+            note_failure(folder, error)
+            raise
+
+
+def note_failure(folder: Path, error: Exception) -> None:
+    """Leave the reason in the folder for ``report``, unless the disk is what failed."""
+    with contextlib.suppress(OSError):
+        (folder / ERROR).write_text(f"{error}\n", encoding="utf-8")
 
 
 @contextlib.contextmanager
 def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
     """A file that takes the place of `path` only once it is complete."""
     partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open(mode, **options) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        partial.unlink(missing_ok=True)
+    with _writing(path):
+        try:
+            with partial.open(mode, **options) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:
     """Strict JSON, with null for any number that is not finite."""
     strict = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    write_text(path, json.dumps(strict, indent=2))
+
+
+def write_text(path: Path, text: str) -> None:
+    """`text` and a final newline."""
     with replacing(path, "w", encoding="utf-8") as file:
-        json.dump(strict, file, indent=2)
-        file.write("\n")
+        file.write(f"{text}\n")
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -87,7 +108,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     with replacing(path, "w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
         writer.writeheader()
-        writer.writerows(rows)
+        writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
 
 
 def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
@@ -120,6 +141,19 @@ def read_json(path: Path) -> dict[str, Any]:
     return value
 
 
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}") from error
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell
+
+
 def _refuse_another_experiment(folder: Path, command: str, config: Mapping[str, Any]) -> None:
     if not (folder / CONFIG).exists():
         for name in (RESULT, SOLUTION, POLICY, CHECKPOINTS, CHANNELS):
@@ -129,7 +163,7 @@ def _refuse_another_experiment(folder: Path, command: str, config: Mapping[str, 
     saved = read_json(folder / CONFIG)
     if saved["command"] != command:
         raise InputError(f"out: {folder} holds a {saved['command']} run; choose another folder")
-    old, new = _dotted(saved["config"]), _dotted(config)
+    old, new = dotted(saved["config"]), dotted(config)
     # A field that the saved run lacks was added by a later version.
     changed = [name for name in old if name != "steps" and old[name] != new.get(name)]
     if changed:
@@ -137,9 +171,10 @@ def _refuse_another_experiment(folder: Path, command: str, config: Mapping[str, 
         raise InputError(f"out: {folder} holds another config ({changes}); choose another folder")
 
 
-def _dotted(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def dotted(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A nested config as one level, under names such as ``scenario.users``."""
     flat = {}
     for name, value in config.items():
         nested = isinstance(value, Mapping)
-        flat.update(_dotted(value, f"{prefix}{name}.") if nested else {prefix + name: value})
+        flat.update(dotted(value, f"{prefix}{name}.") if nested else {prefix + name: value})
     return flat

@@ -13,13 +13,13 @@ def tree_bytes(tree: Any) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
-def require_room(needed_bytes: int, subject: str, remedy: str, on_host: bool = False) -> None:
-    """Raise `InputError` unless the bytes fit a device, or half of the host's memory.
+def require_room(needed_bytes: int, subject: str, remedy: str, devices: int = 0) -> None:
+    """Raise `InputError` unless the bytes fit so many accelerators, or half of the host's memory.
 
-    Half, because saving makes a copy.
+    Half, because saving makes a copy. With no `devices` the arrays stay on the host.
     """
     # Accelerators report their limit; the CPU backend reports nothing.
-    limit = None if on_host else (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    limit = devices * (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
     room = limit or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
     if needed_bytes > room:
         raise InputError(

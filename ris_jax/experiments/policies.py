@@ -10,7 +10,6 @@ import numpy as np
 from ris_jax.experiments import trainer
 from ris_jax.experiments.config import Experiment
 from ris_jax.experiments.folder import CONFIG, POLICY, read_json, write_npz
-from ris_jax.experiments.training import seed_numbers
 from ris_jax.experiments.trees import from_arrays, to_arrays
 from ris_jax.fields import InputError
 
@@ -44,7 +43,7 @@ def load_policy(run: Path, experiment: Experiment) -> Any:
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot read {run / POLICY}: {error}") from None
     try:
-        return from_arrays(arrays, trainer.policy_shapes(agent, scenario, seed_numbers(experiment)))
+        return from_arrays(arrays, trainer.policy_shapes(agent, scenario, experiment.seed_numbers))
     except ValueError as error:
         raise InputError(
             f"the policy in {run} was trained for other sizes than this scenario's: {error}"

@@ -24,16 +24,21 @@ def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[s
     scenario = experiment.scenario
     metric, *others = scenario.metrics
     reference = next((name for name in scenario.references if name in outcomes), None)
+    solvers = [name for name in outcomes if name.removesuffix(REFINED) in experiment.methods]
+    means = {name: outcomes[name].scores[metric.name].mean() for name in solvers}
+    best = (max if metric.higher_is_better else min)(means, key=means.__getitem__, default=None)
     methods = {}
     for name, outcome in outcomes.items():
         values = outcome.scores[metric.name]
         entry = {**_estimate(interval(values)), "seconds_per_sample": outcome.seconds_per_sample}
-        if name.removesuffix(REFINED) not in experiment.methods:
+        if name not in solvers:
             entry["per_seed"] = values.mean(1, dtype=np.float64).tolist()
         if reference:
             base = outcomes[reference].scores[metric.name]
             if np.isfinite([values.mean(), base.mean()]).all() and base.mean() > 0:
                 entry["share"] = _estimate(paired_ratio(values, base))
+        if best and np.isfinite(means[best]):
+            entry["difference"] = _estimate(interval(values - outcomes[best].scores[metric.name]))
         for other in others:
             entry[other.name] = _estimate(interval(outcome.scores[other.name]))
         methods[name] = entry | scenario.details(outcome.solutions)
@@ -47,6 +52,7 @@ def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[s
         "samples": values.shape[1],
         "refine": experiment.settings.refine,
         "share_of": reference,
+        "best_solver": best,
         "methods": methods,
         **scenario.record(values.shape[1]),
         "versions": {"python": platform.python_version()}

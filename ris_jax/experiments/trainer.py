@@ -1,6 +1,7 @@
-"""The compiled programs of a training run, each vmapped over seeds."""
+"""The compiled programs of a training run, each over all members of a `Population`."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -8,8 +9,9 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from ris_jax.agents.base import Agent
-from ris_jax.experiments.evaluation import Chunk, design, policy_method, score
+from ris_jax.experiments.evaluation import Chunk, policy_method
 from ris_jax.experiments.keys import Stream, stream_key
+from ris_jax.experiments.sharding import across_devices
 from ris_jax.scenarios.base import Scenario
 
 
@@ -22,42 +24,57 @@ class Selection(NamedTuple):
 
 
 @jax.jit
-def initialise(agent: Agent, scenario: Scenario, seeds: Array) -> tuple[Any, Selection]:
+def initialise(
+    agent: Agent, scenario: Scenario, seeds: Array, varied: Any = None
+) -> tuple[Any, Selection]:
     """Each seed's training state, and a selection that the first validation replaces."""
-    env = scenario.environment(agent.discrete)
 
-    def one(seed: Array) -> tuple[Any, Selection]:
+    def one(agent: Agent, scenario: Scenario, seed: Array) -> tuple[Any, Selection]:
+        env = scenario.environment(agent.discrete)
         state = agent.init(stream_key(seed, Stream.TRAINING), env, scenario)
         worst = jnp.array(-jnp.inf, float)
         return state, Selection(agent.weights(state), worst, jnp.zeros((), int))
 
     # Weak types would differ after the first chunk or a restore, and compile everything again.
-    return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), jax.vmap(one)(seeds))
+    started = _each_member(one, agent, scenario, varied, seeds)
+    return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), started)
 
 
 @functools.partial(jax.jit, donate_argnames="states")
-def train_chunk(agent: Agent, scenario: Scenario, states: Any, start: Array, stop: Array) -> Any:
+def train_chunk(
+    agent: Agent, scenario: Scenario, states: Any, start: Array, stop: Array, varied: Any = None
+) -> Any:
     """Advance every seed from iteration `start` to `stop`."""
-    env = scenario.environment(agent.discrete)
-    return jax.vmap(lambda state: agent.train_chunk(state, start, stop, env, scenario))(states)
+
+    def one(agent: Agent, scenario: Scenario, state: Any) -> Any:
+        return agent.train_chunk(state, start, stop, scenario.environment(agent.discrete), scenario)
+
+    return _each_member(one, agent, scenario, varied, states)
 
 
 @jax.jit
 def validate(
-    agent: Agent, scenario: Scenario, states: Any, best: Selection, draws: Chunk, iteration: Array
+    agent: Agent,
+    scenario: Scenario,
+    states: Any,
+    best: Selection,
+    draws: Chunk,
+    iteration: Array,
+    varied: Any = None,
 ) -> tuple[Selection, dict[str, Array]]:
     """Score each seed's greedy policy on its own validation draws, and keep it if it is best."""
 
-    def one(inputs: tuple[Any, Selection, Chunk]) -> tuple[Selection, dict[str, Array]]:
+    def one(agent: Agent, scenario: Scenario, inputs: Any) -> tuple[Selection, dict[str, Array]]:
         weights, best, draws = inputs
         method = policy_method(type(agent).act, agent, weights)
-        scores = score(scenario, draws, design(method, scenario, draws))
+        scores = draws.score(scenario, draws.design(method, scenario))
         now = Selection(weights, scenario.selection_score(scores).mean(), iteration)
         better = now.score >= best.score
         return jax.tree.map(lambda new, old: jnp.where(better, new, old), now, best), scores
 
-    # One seed at a time, so that memory does not grow with seeds times draws.
-    return jax.lax.map(one, (jax.vmap(agent.weights)(states), best, draws))
+    # One seed at a time, so that working memory does not grow with seeds times draws.
+    inputs = jax.vmap(agent.weights)(states), best, draws
+    return _each_member(one, agent, scenario, varied, inputs, in_turn=True)
 
 
 @jax.jit
@@ -68,14 +85,15 @@ def all_finite(states: Any) -> Array:
 
 
 @jax.jit
-def finish(agent: Agent, scenario: Scenario, weights: Any, seeds: Array) -> Any:
+def finish(agent: Agent, scenario: Scenario, weights: Any, seeds: Array, varied: Any = None) -> Any:
     """`Agent.finish` for each seed."""
-    env = scenario.environment(agent.discrete)
 
-    def one(weights: Any, seed: Array) -> Any:
+    def one(agent: Agent, scenario: Scenario, inputs: tuple[Any, Array]) -> Any:
+        weights, seed = inputs
+        env = scenario.environment(agent.discrete)
         return agent.finish(stream_key(seed, Stream.FINISHING), weights, env, scenario)
 
-    return jax.vmap(one)(weights, seeds)
+    return _each_member(one, agent, scenario, varied, (weights, seeds))
 
 
 def policy_shapes(agent: Agent, scenario: Scenario, seeds: Any) -> Any:
@@ -83,3 +101,23 @@ def policy_shapes(agent: Agent, scenario: Scenario, seeds: Any) -> Any:
     return jax.eval_shape(
         lambda: finish(agent, scenario, initialise(agent, scenario, seeds)[1].weights, seeds)
     )
+
+
+def _each_member(
+    function: Callable[[Agent, Scenario, Any], Any],
+    agent: Agent,
+    scenario: Scenario,
+    varied: dict[int, Array] | None,
+    rows: Any,
+    in_turn: bool = False,
+) -> Any:
+    """``function(agent, scenario, row)`` for each row, with that member's own `varied` leaves."""
+    leaves, layout = jax.tree.flatten((agent, scenario))
+
+    def one(inputs: tuple[dict[int, Array], Any]) -> Any:
+        own, row = inputs
+        agent, scenario = jax.tree.unflatten(layout, map(own.get, range(len(leaves)), leaves))
+        return function(agent, scenario, row)
+
+    on_device = functools.partial(jax.lax.map, one) if in_turn else jax.vmap(one)
+    return across_devices(on_device, (varied or {}, rows))

@@ -1,25 +1,23 @@
 """The one host loop: it trains in chunks, and between them validates, reports and saves."""
 
-import contextlib
-import signal
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from ris_jax.agents.base import Agent
 from ris_jax.experiments import checkpoints, trainer
 from ris_jax.experiments.config import Experiment
-from ris_jax.experiments.evaluation import load_chunk
+from ris_jax.experiments.evaluation import Chunk, load_chunk
 from ris_jax.experiments.folder import CHECKPOINTS
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.memory import require_room, tree_bytes
+from ris_jax.experiments.population import member_count, population
 from ris_jax.experiments.progress import Progress
+from ris_jax.experiments.sharding import padded_rows, replicate, spread
+from ris_jax.experiments.signals import HeldSignals
 from ris_jax.experiments.statistics import interval
 from ris_jax.fields import InputError
 
@@ -31,22 +29,14 @@ class TrainingDivergedError(InputError):
     """A value became NaN or infinite. The checkpoints from before that are untouched."""
 
 
-class TrainingStoppedError(InputError):
-    """A signal ended the run after a checkpoint was saved."""
-
-
 class Trained(NamedTuple):
     """Each seed's selected weights, stacked, and how they came about."""
 
     weights: Any
-    selected_steps: list[int]
+    steps: list[int]
+    """The step at which each seed's weights were selected."""
     curve: list[dict[str, float]]
     seconds: float
-
-
-def seed_numbers(experiment: Experiment) -> np.ndarray:
-    """The seeds of the agents that an experiment trains."""
-    return np.arange(experiment.settings.seeds, dtype=np.uint32) + experiment.settings.seed
 
 
 def last_iteration(experiment: Experiment) -> int:
@@ -55,11 +45,14 @@ def last_iteration(experiment: Experiment) -> int:
     return -(-experiment.settings.steps // experiment.agent.steps_per_iteration)
 
 
-def check_trainable(experiment: Experiment, folder: Path) -> None:
+def check_trainable(points: Sequence[Experiment], folder: Path) -> None:
     """Refuse, without compiling or writing, a run that cannot fit or is behind its folder."""
-    scenario, agent, settings = experiment
-    assert agent
-    stride, last = agent.steps_per_iteration, last_iteration(experiment)
+    agent, scenario, seeds, _ = members = population(points)
+    settings, stride, last = (
+        points[0].settings,
+        agent.steps_per_iteration,
+        last_iteration(points[0]),
+    )
     if last >= 2**31 - 1:
         raise InputError(f"steps must be below {2**31 * stride}, not {settings.steps}")
     reached = max(checkpoints.saved_iterations(folder / CHECKPOINTS), default=0)
@@ -68,24 +61,25 @@ def check_trainable(experiment: Experiment, folder: Path) -> None:
             f"steps: {folder} has already reached step {reached * stride}; "
             "ask for at least that, or choose another out"
         )
-    state = jax.eval_shape(trainer.initialise, agent, scenario, seed_numbers(experiment))
+    draw = jax.eval_shape(lambda known: known.draw(jax.random.key(0)), scenario)
+    draws = len(seeds) * scenario.validation_count(settings.validation_samples)
     require_room(
-        tree_bytes(state),
-        "the training state, replay included, needs",
-        "lower agent.replay_size, agent.environments, agent.hidden or seeds",
+        tree_bytes(jax.eval_shape(trainer.initialise, *members)) + draws * tree_bytes(draw),
+        "the training state, with its replay and validation draws, needs",
+        "lower agent.replay_size, agent.environments, agent.hidden, validation_samples or seeds",
+        devices=min(len(seeds), jax.local_device_count()),
     )
 
 
-def fit(experiment: Experiment, folder: Path, progress: Progress) -> Trained:
-    """Train up to ``steps``, from the newest checkpoint in `folder` if there is one."""
-    run = _Run(experiment, folder, progress)
-    stride = run.agent.steps_per_iteration
-    last = last_iteration(experiment)
-    validate_every = max(experiment.settings.eval_every // stride, 1)
+def fit(points: Sequence[Experiment], folder: Path, progress: Progress) -> list[Trained]:
+    """Train all `points` up to ``steps``, from the newest checkpoint in `folder` if it has one."""
+    run = _Run(points, folder, progress)
+    stride, last = run.agent.steps_per_iteration, last_iteration(points[0])
+    validate_every = max(points[0].settings.eval_every // stride, 1)
     save_every = max(last // 10, 1)
     run.start()
     length = 1
-    with _stop_requests() as stop_requested, progress.bar("training", last * stride) as show:
+    with HeldSignals() as signals, progress.bar("training", last * stride) as show:
         while run.iteration < last:
             to_next = [every - run.iteration % every for every in (validate_every, save_every)]
             count = min(length, last - run.iteration, *to_next)
@@ -96,56 +90,49 @@ def fit(experiment: Experiment, folder: Path, progress: Progress) -> Trained:
                 run.validate()
             show(run.step)
             due = run.iteration % save_every == 0 or time.monotonic() > run.saved_at + SAVE_SECONDS
-            stopping = stop_requested.is_set()
-            if due or stopping or run.iteration == last:
+            signalled = bool(signals.waiting)
+            if due or signalled or run.iteration == last:
                 run.save()
-            if stopping:
-                raise TrainingStoppedError(
-                    f"stopped and saved at step {run.step:,}; repeat the command to resume"
-                )
+            if signalled:
+                progress.warn(f"stopped and saved at step {run.step:,}; the same command resumes")
+                signals.deliver()
     # After the last save, so that a longer run passes through the same states as a single one.
     if run.iteration % validate_every:
         run.validate()
-    weights = trainer.finish(run.agent, run.scenario, run.best.weights, run.seeds)
-    steps = [iteration * stride for iteration in run.best.iteration.tolist()]
-    return Trained(weights, steps, run.curve, run.seconds)
+    return run.finish()
 
 
 class _Run:
     """What the loop carries from chunk to chunk."""
 
-    def __init__(self, experiment: Experiment, folder: Path, progress: Progress) -> None:
-        assert isinstance(experiment.agent, Agent)
-        self.agent, self.scenario = experiment.agent, experiment.scenario
-        self.seeds = seed_numbers(experiment)
-        self.validation_count = self.scenario.validation_count(
-            experiment.settings.validation_samples
-        )
+    def __init__(self, points: Sequence[Experiment], folder: Path, progress: Progress) -> None:
+        self.points, self.count = points, member_count(points)
+        agent, scenario, self.seeds, varied = population(points)
+        # From here on no chunk moves anything from the host but its two bounds.
+        self.agent, self.scenario = replicate((agent, scenario), len(self.seeds))
+        self.device_seeds, self.varied = spread((self.seeds, varied))
         self.directory, self.progress = folder / CHECKPOINTS, progress
         self.iteration, self.seconds, self.saved_at = 0, 0.0, time.monotonic()
-        self.curve: list[dict[str, float]] = []
+        self.curves: list[list[dict[str, float]]] = [[] for _ in points]
 
     def start(self) -> None:
-        template = jax.eval_shape(trainer.initialise, self.agent, self.scenario, self.seeds)
-        indices = np.arange(self.validation_count)
-        draws = [
-            load_chunk(
-                self.scenario.validation_problems, stream_key(seed, Stream.VALIDATION), indices
-            )
-            for seed in self.seeds
-        ]
-        self.draws = jax.jit(_stack)(draws)
-        # From here on no chunk moves anything from the host but its two bounds.
-        self.agent, self.scenario = jax.device_put((self.agent, self.scenario))
+        rows = padded_rows(self.count)
+        draws = [_validation_draws(one, seed) for one in self.points for seed in one.seed_numbers]
+        self.draws = spread(jax.jit(_stack)([draws[row] for row in rows]))
+        members = self.agent, self.scenario, self.device_seeds, self.varied
+        template = jax.tree.map(
+            lambda leaf: jax.ShapeDtypeStruct((self.count, *leaf.shape[1:]), leaf.dtype),
+            jax.eval_shape(trainer.initialise, *members),
+        )
         saved = checkpoints.restore(self.directory, template, self.progress.warn)
         if saved is None:
-            self.states, self.best = trainer.initialise(self.agent, self.scenario, self.seeds)
+            self.states, self.best = trainer.initialise(*members)
             self.validate()
             self.save()
             return
         self.iteration, state, notes = saved
-        self.states, self.best = jax.tree.map(jnp.array, state)
-        self.curve, self.seconds = notes["curve"], notes["seconds"]
+        self.states, self.best = spread(jax.tree.map(lambda leaf: leaf[rows], state))
+        self.curves, self.seconds = notes["curves"], notes["seconds"]
         self.progress.say(f"resuming at step {self.step:,}")
 
     @property
@@ -153,10 +140,12 @@ class _Run:
         return self.iteration * self.agent.steps_per_iteration
 
     def advance(self, count: int) -> float:
-        bounds = np.int32(self.iteration), np.int32(self.iteration + count)
+        start, stop = replicate(
+            (np.int32(self.iteration), np.int32(self.iteration + count)), len(self.seeds)
+        )
         began = time.perf_counter()
         self.states = jax.block_until_ready(
-            trainer.train_chunk(self.agent, self.scenario, self.states, *bounds)
+            trainer.train_chunk(self.agent, self.scenario, self.states, start, stop, self.varied)
         )
         seconds = time.perf_counter() - began
         self.iteration += count
@@ -165,46 +154,54 @@ class _Run:
 
     def validate(self) -> None:
         self._require_finite()
-        self.best, scores = trainer.validate(
-            self.agent, self.scenario, self.states, self.best, self.draws, np.int32(self.iteration)
-        )
-        metric = self.scenario.metrics[0]
-        values = np.asarray(scores[metric.name])
-        mean, low, high = interval(values)
-        per_seed = {f"seed_{s}": float(v.mean()) for s, v in zip(self.seeds, values, strict=True)}
-        self.curve.append({"step": self.step, "mean": mean, "low": low, "high": high, **per_seed})
+        now = self.states, self.best, self.draws, np.int32(self.iteration)
+        self.best, scores = trainer.validate(self.agent, self.scenario, *now, self.varied)
+        metric = self.points[0].scenario.metrics[0]
+        for curve, values in zip(self.curves, self._by_point(scores[metric.name]), strict=True):
+            mean, low, high = interval(values)
+            own = {f"seed_{s}": float(v.mean()) for s, v in zip(self.seeds, values, strict=False)}
+            curve.append({"step": self.step, "mean": mean, "low": low, "high": high, **own})
+        mean = float(np.mean([curve[-1]["mean"] for curve in self.curves]))
         self.progress.say(f"step {self.step:>12,}  validation {mean:.4g} {metric.unit}")
 
     def save(self) -> None:
         self._require_finite()
-        notes = {"curve": self.curve, "seconds": self.seconds}
-        checkpoints.save(self.directory, self.iteration, (self.states, self.best), notes)
+        state, notes = (self.states, self.best), {"curves": self.curves, "seconds": self.seconds}
+        checkpoints.save(self.directory, self.iteration, state, self.count, notes)
         self.saved_at = time.monotonic()
+
+    def finish(self) -> list[Trained]:
+        selected = self.best.weights, self.device_seeds, self.varied
+        leaves, layout = jax.tree.flatten(trainer.finish(self.agent, self.scenario, *selected))
+        weights = map(layout.unflatten, zip(*map(self._by_point, leaves), strict=True))
+        steps = (
+            self._by_point(self.best.iteration).astype(np.int64) * self.agent.steps_per_iteration
+        )
+        each = zip(weights, steps.tolist(), self.curves, strict=True)
+        return [Trained(*point, self.seconds) for point in each]
+
+    def _by_point(self, rows: Any) -> np.ndarray:
+        """``[points, seeds, ...]`` on the host, without the padding."""
+        shape = len(self.points), self.count // len(self.points), *rows.shape[1:]
+        return np.asarray(rows)[: self.count].reshape(shape)
 
     def _require_finite(self) -> None:
         finite = np.asarray(trainer.all_finite(self.states))
         if not finite.all():
+            point = finite.argmin() // self.points[0].settings.seeds + 1
+            where = f" of grid point {point}" * (len(self.points) > 1)
             raise TrainingDivergedError(
-                f"training diverged: seed {self.seeds[~finite][0]} has non-finite values by step "
-                f"{self.step}. The last good checkpoint stays in {self.directory}; "
+                f"training diverged: seed {self.seeds[finite.argmin()]}{where} has non-finite "
+                f"values by step {self.step}. The last good checkpoint stays in {self.directory}; "
                 "try a lower agent.learning_rate"
             )
 
 
+def _validation_draws(experiment: Experiment, seed: int) -> Chunk:
+    scenario = experiment.scenario
+    indices = np.arange(scenario.validation_count(experiment.settings.validation_samples))
+    return load_chunk(scenario.validation_problems, stream_key(seed, Stream.VALIDATION), indices)
+
+
 def _stack(trees: list[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into an event, so that the loop can save before it ends."""
-    requested = threading.Event()
-    # Python delivers signals to the main thread alone.
-    on_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
-    before = {number: signal.signal(number, lambda *_: requested.set()) for number in numbers}
-    try:
-        yield requested
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    return jax.tree.map(lambda *leaves: jax.numpy.stack(leaves), *trees)

@@ -1,5 +1,6 @@
 """Array responses and beam codebooks."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
@@ -18,7 +19,10 @@ def steering(
     [90, 0, -90]
     """
     offsets = jnp.arange(size) - (size - 1) / 2
-    return phasor(-2 * jnp.pi * spacing_wavelengths * offsets * cosine)
+    # Without the barrier XLA takes each sine again for every entry of an outer product.
+    return jax.lax.optimization_barrier(
+        phasor(-2 * jnp.pi * spacing_wavelengths * offsets * cosine)
+    )
 
 
 def planar_steering(

@@ -1,6 +1,7 @@
 """One look for every plot, and saving without touching matplotlib's global state."""
 
 import contextlib
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,11 @@ from ris_jax.experiments.folder import replacing
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 DASHES = ("--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
+# Fixed places keep the methods that are often drawn together apart; any other name is hashed.
+METHODS = (
+    *("td3", "dqn", "ao", "matched", "random_wmmse", "random_zf", "ao_multistart", "no_ris"),
+    *("direct", "ddqn", "ppo", "ppo_cdt", "matched_refined", "direct_unrefined", "exhaustive"),
+)
 
 SETTINGS: dict[Any, Any] = {
     "font.size": 9,
@@ -33,6 +39,12 @@ SETTINGS: dict[Any, Any] = {
 def line_style(position: int) -> dict[str, Any]:
     """Colour and dashes for the line at this position in a plot."""
     return {"color": COLOURS[position % len(COLOURS)], "linestyle": DASHES[position % len(DASHES)]}
+
+
+def method_style(name: str) -> dict[str, Any]:
+    """The colour, marker and dashes that this method has in every plot."""
+    place = METHODS.index(name) if name in METHODS else zlib.crc32(name.encode())
+    return line_style(place) | {"marker": MARKERS[place % len(MARKERS)]}
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """A result as a plain-text table."""
 
 import io
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,10 +21,10 @@ def format_table(result: Mapping[str, Any]) -> str:
     for heading in (*headings, "ms per draw"):
         table.add_column(heading, justify="right")
     for name, entry in result["methods"].items():
-        cells = [_number(entry["mean"]), " to ".join(map(_number, entry["ci95"]))]
+        cells = [format_number(entry["mean"]), " to ".join(map(format_number, entry["ci95"]))]
         cells += [_share(entry.get("share"))] * bool(reference)
-        cells += [_number(entry[other]["mean"]) for other in others]
-        table.add_row(name, *cells, _number(1e3 * entry["seconds_per_sample"], 3))
+        cells += [format_number(entry[other]["mean"]) for other in others]
+        table.add_row(name, *cells, format_number(1e3 * entry["seconds_per_sample"], 3))
     text = io.StringIO()
     console = Console(file=text, width=1000, markup=False, emoji=False, force_jupyter=False)
     console.print(table)
@@ -40,8 +41,9 @@ def _heading(name: str, unit: str) -> str:
     return name.replace("_", " ") + (f" ({unit})" if unit else "")
 
 
-def _number(value: float | None, digits: int = 4) -> str:
-    if value is None:
+def format_number(value: float | None, digits: int = 4) -> str:
+    """`value` to so many significant digits, or a dash if there is none."""
+    if value is None or not math.isfinite(value):
         return "-"
     return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:#.{digits}g}"
 

@@ -61,7 +61,7 @@ class MmWave(Downlink):
         departures = jnp.vectorize(
             lambda angle: physics.steering(self.antennas, jnp.sin(angle)), signature="()->(n)"
         )(departure_rad)
-        bs_ris = jnp.sum(arrivals[..., None] * departures.conj()[:, :, None], 1)
+        bs_ris = physics.matmul(arrivals.swapaxes(1, 2), departures.conj())
         ris_user, _ = self._paths(second_key, to_users_m, losses[0])
         return Channels(
             jnp.zeros((self.users, self.antennas), bs_ris.dtype),

@@ -36,7 +36,7 @@ def match(channels: Channels) -> Matches:
     Each profile is then rotated to add in phase to the direct link and the surfaces before it.
     """
     beams = jax.vmap(_dominant_beam)(channels.bs_ris)
-    cascade = channels.ris_user * jnp.sum(channels.bs_ris * beams[:, None], -1)[:, None]
+    cascade = channels.ris_user * jax.vmap(matmul)(channels.bs_ris, beams)[:, None]
     profiles = unit_modulus(cascade).conj()
     amplitudes = jnp.real(cascade * profiles).sum(-1)
 
@@ -91,6 +91,5 @@ def _dominant_beam(bs_ris: Complex[Array, "elements antennas"]) -> Array:
     # The strongest row is never orthogonal to every row, as a fixed start could be.
     beam = normalize(bs_ris[abs2(bs_ris).sum(1).argmax()].conj())
     for _ in range(POWER_ITERATIONS):
-        incident = jnp.sum(bs_ris * beam, 1)
-        beam = normalize(jnp.sum(bs_ris.conj() * incident[:, None], 0))
+        beam = normalize(matmul(matmul(bs_ris, beam).conj(), bs_ris).conj())
     return beam
