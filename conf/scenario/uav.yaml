@@ -1,0 +1,2 @@
+_target_: ris_jax.scenarios.uav.Uav
+name: uav

@@ -1,0 +1,3 @@
+_target_: ris_jax.scenarios.uav.Uav
+name: uav_blocked
+blocked: true

@@ -1,0 +1,17 @@
+# For uav and uav_blocked. DQN gets the same settings, so the two differ in their target alone.
+ddqn: &shared
+  steps: 1000000
+  eval_every: 25000
+  validation_samples: 8
+  agent:
+    hidden: [64, 64]
+    mixing: mean
+    centered: true
+    discount: 0.9
+    learning_rate: 0.003
+    decay: 0.0003
+    target_rate: 0.02
+    batch_size: 128
+    exploration_steps: 300000
+    epsilon_end: 0.15
+dqn: *shared

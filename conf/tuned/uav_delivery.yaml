@@ -1,0 +1,19 @@
+# DQN gets the same settings, so the two differ in their target alone.
+ddqn: &shared
+  steps: 2000000
+  eval_every: 25000
+  validation_samples: 8
+  agent:
+    hidden: [128, 128]
+    mixing: mean
+    loss: huber
+    discount: 0.9
+    reward_scale: 0.05
+    learning_rate: 0.002
+    decay: 0.0003
+    target_rate: 0.02
+    batch_size: 128
+    replay_size: 200000
+    exploration_steps: 500000
+    epsilon_end: 0.08
+dqn: *shared

@@ -1,0 +1,143 @@
+"""Flights in 3-D and from above, over the secrecy map, with the numbers behind them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ris_jax.experiments.folder import safe_name, write_csv
+from ris_jax.report.style import MARKERS, figure, line_style
+from ris_jax.scenarios.uav.links import secrecy_map
+from ris_jax.scenarios.uav.site import Site
+
+Flights = Mapping[str, Mapping[str, np.ndarray]]
+"""By name, the ``position``, ``user`` and ``duration`` that ``solution.npz`` holds."""
+
+PLACES: dict[str, dict[str, Any]] = {
+    "user": {"marker": "o", "markerfacecolor": "white"},
+    "surface": {"marker": "s", "markerfacecolor": "#F0E442"},
+    "eavesdropper": {"marker": "X", "markerfacecolor": "#B2182B"},
+    "start": {"marker": ">", "markerfacecolor": "black"},
+}
+SHADES = 14
+
+
+class Scene(NamedTuple):
+    """What lies behind the flights."""
+
+    places: dict[str, np.ndarray]
+    """The points ``[count, 3]`` of each kind in `PLACES`."""
+    x: np.ndarray
+    y: np.ndarray
+    """The centres of the columns and of the rows."""
+    secrecy: np.ndarray
+    """``[columns, rows]``: the rate of the best user at the best height."""
+
+
+def plot_flights(stem: Path, site: Site, flights: Flights) -> None:
+    """Write ``stem_3d`` and ``stem_above`` as PNG and PDF, and their numbers as ``stem_*.csv``."""
+    scene = _scene(site)
+
+    def beside(suffix: str) -> Path:
+        return stem.with_name(f"{stem.name}_{suffix}")
+
+    with figure(beside("above"), (6.4, 5.4)) as drawing:
+        _from_above(drawing, scene, flights)
+    with figure(beside("3d"), (6.4, 4.8)) as drawing:
+        _in_space(drawing, scene, flights)
+    write_csv(beside("map.csv"), _map_rows(scene))
+    write_csv(beside("places.csv"), _place_rows(scene))
+    for name, flight in flights.items():
+        write_csv(beside(f"path_{safe_name(name)}.csv"), _flight_rows(flight))
+
+
+def _scene(site: Site) -> Scene:
+    grid = site.grid
+    points = site.user_points, site.surface_point, site.eavesdropper_point
+    places = [np.atleast_2d(point) for point in (*points, grid.position(grid.start))]
+    x, y = (grid.cell_m * (np.arange(count) + 0.5) for count in grid.cells)
+    secrecy = np.asarray(jax.jit(secrecy_map)(site)).max((0, 1))
+    return Scene(dict(zip(PLACES, places, strict=True)), x, y, secrecy)
+
+
+def _from_above(drawing: Figure, scene: Scene, flights: Flights) -> None:
+    axes = drawing.subplots()
+    axes.set_aspect("equal")
+    axes.grid(False)
+    _draw_map(drawing, axes, scene, gap=0.03)
+    _draw_flights(drawing, axes, scene, flights, dimensions=2)
+
+
+def _in_space(drawing: Figure, scene: Scene, flights: Flights) -> None:
+    # Drawn in the order given: sorting by depth would put the map over the flights.
+    axes: Any = drawing.add_subplot(projection="3d", computed_zorder=False)
+    _draw_map(drawing, axes, scene, gap=0.08, offset=0)
+    _draw_flights(drawing, axes, scene, flights, dimensions=3)
+    hanging = [flight["position"][-1] for flight in flights.values()] + [*scene.places["surface"]]
+    for x, y, height in hanging:
+        # A plumb line shows what a point is above.
+        axes.plot([x, x], [y, y], [0, height], color="0.3", linewidth=0.5)
+    top = max(points[:, 2].max() for points in scene.places.values())
+    axes.set(zlabel="height (m)", zlim=(0, top))
+    axes.view_init(elev=28, azim=-70)
+    axes.set_box_aspect((4, 4, 2))
+
+
+def _draw_map(drawing: Figure, axes: Any, scene: Scene, gap: float, **options: Any) -> None:
+    # The outer cells keep their rates up to the edge of the area.
+    x, y = (np.r_[0, centres, centres[0] + centres[-1]] for centres in (scene.x, scene.y))
+    levels = MaxNLocator(SHADES).tick_values(0, scene.secrecy.max() or 1)
+    # Only the lighter greys, so that the flights stay visible.
+    shading = {"cmap": "Greys", "vmin": 0, "vmax": 1.5 * levels[-1], "levels": levels}
+    bands = axes.contourf(x, y, np.pad(scene.secrecy.T, 1, "edge"), **shading, **options)
+    label = "secrecy rate, best user and height (bit/s/Hz)"
+    drawing.colorbar(bands, ax=axes, shrink=0.75, pad=gap, label=label)
+    axes.set(xlabel="x (m)", ylabel="y (m)")
+
+
+def _draw_flights(
+    drawing: Figure, axes: Any, scene: Scene, flights: Flights, dimensions: int
+) -> None:
+    """The flights with a mark at their ends, the places, and the key to both."""
+    lines = []
+    for position, flight in enumerate(flights.values()):
+        style = line_style(position) | ({} if position else {"linestyle": "-"})
+        end = {"marker": MARKERS[position % len(MARKERS)], "markevery": [-1], "markersize": 4}
+        lines += axes.plot(*flight["position"].T[:dimensions], zorder=4, **style, **end)
+    outline = {"linestyle": "none", "markeredgecolor": "black", "markersize": 8}
+    on_top = {"zorder": 3, "clip_on": False, "in_layout": False}
+    for kind, points in scene.places.items():
+        lines += axes.plot(*points.T[:dimensions], **outline, **on_top, **PLACES[kind])
+    for user, point in enumerate(scene.places["user"]):
+        axes.text(*point[:dimensions], f"   {user}", verticalalignment="top", **on_top)
+    drawing.legend(lines, [*flights, *PLACES], loc="outside upper center", ncols=4)
+
+
+def _map_rows(scene: Scene) -> list[dict[str, Any]]:
+    return [
+        {"x": scene.x[column], "y": scene.y[row], "secrecy": rate}
+        for (row, column), rate in np.ndenumerate(scene.secrecy.T)
+    ]
+
+
+def _place_rows(scene: Scene) -> list[dict[str, Any]]:
+    return [
+        {"kind": kind, "number": number, "x": x, "y": y, "height": height}
+        for kind, points in scene.places.items()
+        for number, (x, y, height) in enumerate(points)
+    ]
+
+
+def _flight_rows(flight: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
+    """A row for the start, where no one is served, and one for the end of each slot."""
+    seconds = np.cumsum([0, *flight["duration"]], dtype=float).round(3)
+    return [
+        {"seconds": time, "x": x, "y": y, "height": height, "user": user}
+        for time, (x, y, height), user in zip(
+            seconds, flight["position"], [-1, *flight["user"]], strict=True
+        )
+    ]

@@ -1,0 +1,172 @@
+"""The UAV scenarios: what they measure, their baselines, and what a run reports."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from ris_jax.environment import Environment, Policy
+from ris_jax.fields import Count, InputError
+from ris_jax.scenarios.base import Method, Metric
+from ris_jax.scenarios.uav import baselines, environment
+from ris_jax.scenarios.uav.audit import Audit, audit
+from ris_jax.scenarios.uav.site import LegSlots, Site
+from ris_jax.solvers.flight.grid import Flight
+
+DELIVERY_MEGABITS = (1024, 512, 896, 640, 768, 1024)
+RANDOM_PHASE_FLIGHTS, MAX_FLIGHTS = 8, 1024
+LAYOUT_FIELDS = ("user_positions", "layout_seed", "eavesdropper_position", "surface_position")
+SECRECY_RATE = Metric("secrecy_rate", "bit/s/Hz")
+CONSTRAINTS = (Metric("tasks_met", "share"), Metric("violations", "", higher_is_better=False))
+
+
+class Solution(NamedTuple):
+    flight: Flight
+    refused_moves: Int[Array, ""]
+    phase_seed: Int[Array, ""]
+    """The problem that was flown, from which `details` replays random phases."""
+
+
+def _method(plan: Callable[[Site], Flight], carry_out: Callable[..., Flight]) -> Method:
+    """Plan once, since no plan sees the phases ahead, and carry it out on each draw."""
+
+    def method(site: Site, keys: PRNGKeyArray, seeds: Array) -> Solution:
+        phase_keys = jax.vmap(jax.random.key)(seeds)
+        flights = jax.vmap(carry_out, (None, 0, None))(site, phase_keys, plan(site))
+        return Solution(flights, jnp.zeros_like(seeds), seeds)
+
+    return method
+
+
+SECRECY_METHODS = {
+    "dp": _method(baselines.plan_dp, baselines.ignore_tasks),
+    "sca": _method(baselines.plan_sca, baselines.tasks_first),
+    "straight": _method(baselines.plan_straight, baselines.tasks_first),
+}
+DELIVERY_METHODS = {
+    "planner": _method(baselines.plan_delivery, baselines.hover_until_met),
+    "straight": _method(baselines.plan_tour, baselines.hover_until_met),
+}
+
+
+class Uav(Site):
+    """Fly for the highest mean secrecy rate. A problem is the seed of a flight's random phases."""
+
+    usual_agent: ClassVar[str] = "ddqn"
+    references: ClassVar[tuple[str, ...]] = ("dp",)
+    policy_fields: ClassVar[tuple[str, ...]] = ("formulation",)
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return (SECRECY_RATE, *CONSTRAINTS)
+
+    @property
+    def tuning(self) -> str:
+        if self.formulation == "paper":
+            return "uav_paper"
+        return "uav_delivery" if self.delivery else "uav"
+
+    def sample_count(self, requested: int | None) -> int:
+        """One flight, unless random phases make flights differ."""
+        if self.phases != "random":
+            return 1
+        if requested and requested > MAX_FLIGHTS:
+            raise InputError(f"samples is at most {MAX_FLIGHTS} whole flights, not {requested}")
+        return requested or RANDOM_PHASE_FLIGHTS
+
+    def environment(self, discrete: bool) -> Environment:
+        if not discrete:
+            raise InputError(
+                f"{self.name} has discrete moves, and this agent takes only continuous actions; "
+                "use agent=ddqn or agent=dqn"
+            )
+        return environment.environment(self)
+
+    def draw(self, key: PRNGKeyArray) -> Array:
+        return jax.random.randint(key, (), 0, 2**31 - 1, jnp.int32)
+
+    def methods(self) -> dict[str, Method]:
+        return dict(DELIVERY_METHODS if self.delivery else SECRECY_METHODS)
+
+    def caveats(self, trained_on: Mapping[str, Any]) -> list[str]:
+        now = json.loads(json.dumps(self.fields()))
+        changed = [name for name in LAYOUT_FIELDS if now[name] != trained_on.get(name)]
+        if not changed:
+            return []
+        return [f"the policy learned one layout, and scenario.{changed[0]} differs from it"]
+
+    def follow(self, discrete: bool, policy: Policy, key: PRNGKeyArray, problem: Any) -> Solution:
+        return Solution(*environment.follow(self, policy, key, jax.random.key(problem)), problem)
+
+    def score(self, key: PRNGKeyArray, problem: Any, solution: Solution) -> dict[str, Array]:
+        return self.measure(audit(self, jax.random.key(problem), solution.flight))
+
+    def measure(self, report: Audit) -> dict[str, Array]:
+        """Each of `metrics`."""
+        return {
+            "secrecy_rate": report.secrecy_rate,
+            "tasks_met": report.tasks_met.mean(),
+            "violations": jnp.sum(jnp.array(list(report.violations.values()), float)),
+        }
+
+    def selection_score(self, scores: dict[str, Array]) -> Array:
+        """A flight that meets every task beats any that does not."""
+        rate = scores["secrecy_rate"]
+        return jnp.where(scores["tasks_met"] < 1, scores["tasks_met"] - 1 - 1 / (1 + rate), rate)
+
+    def export(self, solutions: Solution) -> dict[str, np.ndarray]:
+        """The first draw's flight, up to its end."""
+        position, user, duration = (np.asarray(part[0]) for part in solutions.flight)
+        slots = np.count_nonzero(duration)
+        return {
+            "position": position[: slots + 1],
+            "user": user[:slots],
+            "duration": duration[:slots],
+        }
+
+    def details(self, solutions: Solution) -> dict[str, Any]:
+        """About the flight that `export` gives."""
+        flight, refused, seed = jax.tree.map(lambda leaf: leaf[0], solutions)
+        report = jax.device_get(jax.jit(audit)(self, jax.random.key(seed), flight))
+        return {
+            "flight": {
+                "seconds": float(report.seconds),
+                "task_met": report.tasks_met.tolist(),
+                "task_megabits": self.tasks.tolist(),
+                "sent_megabits": report.megabits.tolist(),
+                "violations": {rule: int(count) for rule, count in report.violations.items()},
+                "refused_moves": int(refused),
+                "user_positions": self.user_points[:, :2].tolist(),
+            }
+        }
+
+
+class UavDelivery(Uav):
+    """Deliver a large secret task to every user as soon as possible."""
+
+    delivery: ClassVar[bool] = True
+    references: ClassVar[tuple[str, ...]] = ("planner",)
+
+    name: str = "uav_delivery"
+    leg_slots: LegSlots = (8,)
+    restart_every: Count | None = 60
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return (Metric("completion_time", "s", higher_is_better=False), SECRECY_RATE, *CONSTRAINTS)
+
+    def usual_tasks(self) -> np.ndarray:
+        return np.resize(DELIVERY_MEGABITS, self.user_count)
+
+    def measure(self, report: Audit) -> dict[str, Array]:
+        # An unfinished delivery is charged the longest flight, so it never beats a finished one.
+        longest = self.slots * self.duration_range[1]
+        seconds = jnp.where(report.tasks_met.all(), report.seconds, longest)
+        return {"completion_time": seconds, **super().measure(report)}
+
+    def selection_score(self, scores: dict[str, Array]) -> Array:
+        return scores["tasks_met"] - scores["completion_time"]
