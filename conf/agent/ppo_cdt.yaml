@@ -1,0 +1,2 @@
+_target_: ris_jax.agents.ppo_tree.TreePPO
+name: ppo_cdt

@@ -1,0 +1,148 @@
+"""PPO whose actor is a cascading decision tree, and the readable policies made from that tree."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from ris_jax.agents.base import Act
+from ris_jax.agents.ppo import PPO, as_distribution, output_count
+from ris_jax.agents.ppo_estimates import standardized
+from ris_jax.agents.rollout import Episodes, advance, start_episodes
+from ris_jax.environment import Discrete, Environment, Observation
+from ris_jax.fields import Count, Positive, between
+from ris_jax.networks import cascade
+from ris_jax.networks.heads import split_heads
+from ris_jax.networks.rules import fit_rules, rule_index
+
+Depth = Annotated[int, between(0, 6)]
+
+
+class TreePPO(PPO):
+    """PPO with a `CascadingTree` as its actor. The critic stays an MLP."""
+
+    name: str = "ppo_cdt"
+    learning_rate: Positive = 0.03
+    feature_depth: Depth = 3
+    decision_depth: Depth = 3
+    intermediate: Annotated[int, between(1, 64)] = 3
+    """Features that the first tree hands to the second."""
+    rules: Annotated[int, between(1, 256)] = 16
+    """The most rules that the rule policy may have."""
+    rule_rounds: Count = 6
+    """Times that the rules are fitted, each time also to the states that the last ones visit."""
+    pruning_episodes: Count = 512
+    """Fresh episodes whose states decide the pruning, and each round's rules."""
+    pruning_steps: Count = 20
+    """Steps taken in each of them."""
+
+    def init_actor(self, key: PRNGKeyArray, env: Environment, inputs: Array) -> Any:
+        tree = cascade.CascadingTree(
+            output_count(env),
+            self.feature_depth,
+            self.decision_depth,
+            self.intermediate,
+            leaf_scale=0.1,
+        )
+        return tree.init(key, inputs)["params"]
+
+    def actor_outputs(self, actor: Any, env: Environment, inputs: Array) -> Array:
+        mixed = cascade.mix_leaves(actor, inputs, leaf_answers(actor["decision_leaves"], env))
+        return jnp.log(mixed + 1e-30) if self.discrete else mixed
+
+    def finish(self, key: PRNGKeyArray, weights: Any, env: Environment, params: Any) -> Any:
+        """Add the ``pruned`` tree and the ``rules``, both from episodes that training never saw."""
+        seen, _ = self.visit(key, act_hard, weights, env, params)
+        pruned = cascade.prune(weights["actor"], standardized(weights["moments"], seen.features))
+        rules = self._fine_tuned_rules(jax.random.fold_in(key, 1), seen, weights, env, params)
+        return {**weights, "pruned": pruned, "rules": rules}
+
+    def policies(self) -> dict[str, Act]:
+        ways = {"hard": act_hard, "pruned": act_pruned, "axis": act_axis, "rules": act_rules}
+        return super().policies() | {f"{self.name}_{way}": act for way, act in ways.items()}
+
+    def visit(
+        self, key: PRNGKeyArray, act: Act, weights: Any, env: Environment, params: Any
+    ) -> tuple[Observation, Array]:
+        """What `act` sees in fresh episodes, all first steps first, and its mean reward."""
+
+        def step(episodes: Episodes, key: PRNGKeyArray) -> tuple[Episodes, Any]:
+            actions = act(self, weights, env, key, episodes.observation)
+            episodes, taken = advance(key, episodes, actions, env, params)
+            return episodes, (taken.observation, taken.reward)
+
+        keys = jax.random.split(jax.random.fold_in(key, 0), 1 + self.pruning_steps)
+        episodes = start_episodes(keys[0], self.pruning_episodes, env, params)
+        _, (seen, rewards) = jax.lax.scan(step, episodes, keys[1:])
+        return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), seen), rewards.mean()
+
+    def _fine_tuned_rules(
+        self, key: PRNGKeyArray, seen: Observation, weights: Any, env: Environment, params: Any
+    ) -> Any:
+        """Imitate the hard tree, also where the rules' own errors lead (Ross et al. 2011)."""
+
+        def one_round(seen: Observation, number: Array) -> tuple[Observation, Any]:
+            targets = _as_outputs(act_hard(self, weights, env, key, seen), env)
+            rules = fit_rules(seen.features, targets, self.rules)
+            # Every round plays the same episodes, so their rewards compare closely.
+            visited, reward = self.visit(key, act_rules, {**weights, "rules": rules}, env, params)
+            chance = 1 / (number + 1)
+            fresh = jax.random.bernoulli(jax.random.fold_in(key, number), chance, (len(targets), 1))
+            return jax.tree.map(lambda *both: jnp.where(fresh, *both), visited, seen), (
+                rules,
+                reward,
+            )
+
+        numbers = 1 + jnp.arange(self.rule_rounds)
+        _, (candidates, rewards) = jax.lax.scan(one_round, seen, numbers)
+        return jax.tree.map(lambda stacked: stacked[rewards.argmax()], candidates)
+
+
+def leaf_answers(leaves: Array, env: Environment) -> Array:
+    """What the soft tree averages: each head's probabilities, or continuous outputs as they are."""
+    if not isinstance(env.actions, Discrete):
+        return leaves
+    return jax.nn.softmax(split_heads(leaves, env.actions.sizes))[:, *_choices(env.actions)]
+
+
+def _choices(actions: Discrete) -> tuple[np.ndarray, ...]:
+    """For each output, its head and its place in that head."""
+    return np.nonzero(np.arange(max(actions.sizes)) < np.array(actions.sizes)[:, None])
+
+
+def _as_outputs(actions: Array, env: Environment) -> Array:
+    """Discrete actions as one-hot rows; continuous ones as they are."""
+    if not isinstance(env.actions, Discrete):
+        return actions
+    head, place = _choices(env.actions)
+    return (actions[:, head] == place).astype(float)
+
+
+def _tree_policy(name: str, mode: cascade.Mode) -> Callable[..., Array]:
+    def act(
+        agent: TreePPO, weights: Any, env: Environment, key: PRNGKeyArray, seen: Observation
+    ) -> Array:
+        tree, inputs = weights[name], standardized(weights["moments"], seen.features)
+        outputs = cascade.mix_leaves(tree, inputs, tree["decision_leaves"], mode)
+        return as_distribution(outputs, weights, env, seen).mode()
+
+    return act
+
+
+act_hard = _tree_policy("actor", "hard")
+act_axis = _tree_policy("actor", "axis")
+act_pruned = _tree_policy("pruned", "hard")
+
+
+def act_rules(
+    agent: Any, weights: Any, env: Environment, key: PRNGKeyArray, seen: Observation
+) -> Array:
+    """The action of the rule that applies. Rules read the features in their own units."""
+    rules = weights["rules"]
+    outputs = jnp.asarray(rules["outputs"])[rule_index(rules, seen.features)]
+    if not isinstance(env.actions, Discrete):
+        return outputs
+    return as_distribution(outputs, weights, env, seen).mode()
