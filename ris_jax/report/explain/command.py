@@ -1,0 +1,78 @@
+"""From a run's folder to the files that explain its tree."""
+
+from pathlib import Path
+
+from ris_jax.agents.ppo_tree import TreePPO
+from ris_jax.experiments import policies
+from ris_jax.experiments.config import reconfigure
+from ris_jax.experiments.folder import make_folder, write_text
+from ris_jax.experiments.keys import Stream, stream_key
+from ris_jax.fields import InputError, Natural, checked
+from ris_jax.report.explain import text
+from ris_jax.report.explain.importance import draw_importance
+from ris_jax.report.explain.path_picture import draw_path
+from ris_jax.report.explain.subject import Subject, visited
+from ris_jax.report.explain.tree_pictures import draw_short_rules, draw_tree
+
+SOURCE = "policy.py"
+
+
+def explain(
+    run: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    decision: int = 0,
+) -> Path:
+    """Write the pictures, rules and ``policy.py`` of a run's tree into `out`, and return it.
+
+    `out` defaults to the folder ``explain`` in the run. `seed` picks one of the run's seeds, by
+    default the first, and `decision` the state whose path is drawn.
+    """
+    if run is None:
+        raise InputError("explain needs run=DIR, the out folder of a run with agent=ppo_cdt")
+    run = Path(checked("run", run, str)).expanduser()
+    folder = run / "explain" if out is None else Path(checked("out", out, str)).expanduser()
+    experiment = reconfigure(policies.saved_config(run))
+    scenario, agent = experiment.scenario, experiment.agent
+    assert agent
+    if not isinstance(agent, TreePPO):
+        raise InputError(
+            f"run: {run} has no tree to explain: it was trained with agent={agent.name}; "
+            "train with agent=ppo_cdt"
+        )
+    seeds = experiment.seed_numbers.tolist()
+    seed = seeds[0] if seed is None else checked("seed", seed, Natural)
+    if seed not in seeds:
+        raise InputError(f"seed must be one of the run's, {seeds[0]} to {seeds[-1]}, not {seed}")
+    decision, states = (
+        checked("decision", decision, Natural),
+        agent.pruning_episodes * agent.pruning_steps,
+    )
+    if decision >= states:
+        raise InputError(f"decision must be below {states}, the number of states, not {decision}")
+    weights = policies.each_seed(policies.load_policy(run, experiment))[seeds.index(seed)]
+    _prepare(folder)
+    seen = visited(agent, scenario, stream_key(seed, Stream.FINISHING), weights)
+    env = scenario.environment(agent.discrete)
+    write_explanation(folder, Subject(weights, env, seen), decision)
+    return folder
+
+
+def write_explanation(folder: Path, subject: Subject, decision: int) -> None:
+    """Every file of an explanation."""
+    write_text(folder / SOURCE, text.policy_source(subject))
+    write_text(folder / "rules.txt", text.hard_rules(subject))
+    write_text(folder / "short_rules.txt", text.short_rules(subject))
+    draw_tree(folder / "tree", subject)
+    draw_path(folder / "path", subject, decision)
+    draw_short_rules(folder / "short_rules", subject)
+    draw_importance(folder / "importance", subject)
+
+
+def _prepare(folder: Path) -> None:
+    """Make the folder, unless a module of the user's own would be lost in it."""
+    make_folder(folder)
+    source = folder / SOURCE
+    if source.is_file() and not source.read_bytes().startswith(text.MARK.encode()):
+        raise InputError(f"out: {source} was not written by explain; choose another folder")
