@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
@@ -89,17 +90,13 @@ class DQN(OffPolicy):
     def learn(
         self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
     ) -> Learner:
-        features = batch.observation.features
-        network = self.network(env, features.shape[-1])
         target = self.bootstrap(batch, self._next_value(learner, batch, env))
         if self.centered:
             target -= target.mean()
 
         def loss(params: Any) -> tuple[Array, Any]:
-            flat, statistics = network.apply(
-                {**learner.online, "params": params}, features, training=True, mutable="batch_stats"
-            )
-            value = chosen(split_heads(flat, _sizes(env)), batch.action)
+            weights = {**learner.online, "params": params}
+            value, statistics = self._values_of(weights, env, batch.observation, batch.action, True)
             if self.mixing == "mean":
                 value = value.mean(-1, keepdims=True)
             penalty = optax.huber_loss if self.loss == "huber" else optax.l2_loss
@@ -119,9 +116,26 @@ class DQN(OffPolicy):
     def _next_value(self, learner: Learner, batch: Transition, env: Environment) -> Array:
         if batch.next_observation is None:
             return jnp.zeros(())
-        values = self.values(learner.target, env, batch.next_observation)
-        judge = self.values(learner.online, env, batch.next_observation) if self.double else values
-        return chosen(values, judge.argmax(-1)).mean(-1)
+        if not self.double:
+            return self.values(learner.target, env, batch.next_observation).max(-1).mean(-1)
+        best = self.values(learner.online, env, batch.next_observation).argmax(-1)
+        return self._values_of(learner.target, env, batch.next_observation, best, False)[0].mean(-1)
+
+    def _values_of(
+        self, weights: Any, env: Environment, seen: Observation, action: Array, training: bool
+    ) -> tuple[Array, Any]:
+        """Each head's value of a batch of actions, and the normalisation's new statistics."""
+        network, sizes = self.network(env, seen.features.shape[-1]), _sizes(env)
+        options: dict[str, Any] = {"training": training, "mutable": "batch_stats"}
+        if action.size >= network.outputs:
+            flat, statistics = network.apply(weights, seen.features, **options)
+            return chosen(split_heads(flat, sizes), action), statistics
+        # A very wide output layer is cut down to the choices that occur in the batch.
+        used, last = (action + np.cumsum((0, *sizes[:-1]))).ravel(), f"Dense_{len(network.hidden)}"
+        layer = jax.tree.map(lambda leaf: leaf[..., used], weights["params"][last])
+        narrow = {**weights, "params": {**weights["params"], last: layer}}
+        flat, statistics = network.clone(outputs=len(used)).apply(narrow, seen.features, **options)
+        return jnp.einsum("bbh->bh", flat.reshape(len(action), *action.shape)), statistics
 
 
 def _sizes(env: Environment) -> tuple[int, ...]:

@@ -24,7 +24,7 @@ def dp(grid: Grid, secrecy: Float[Array, "users levels columns rows"]) -> Flight
     """The flight with the highest mean secrecy rate, given each user's rate in each cell.
 
     >>> grid = Grid((3, 1), 10.0, (30.0,), 3, (1.0, 3.0), (10.0, 10.0))
-    >>> flight = dp(grid, jnp.array([[[[2.0], [0.0], [9.0]]]]))
+    >>> flight = jax.jit(dp)(grid, jnp.array([[[[2.0], [0.0], [9.0]]]]))
     >>> flight.position[:, 0].tolist(), flight.duration.tolist()
     ([5.0, 15.0, 25.0, 25.0], [1.0, 3.0, 3.0])
     """

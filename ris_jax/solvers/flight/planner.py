@@ -45,7 +45,8 @@ def planner(
     slot is the shortest that allows all moves. `width` overrides `beam_width`.
 
     >>> grid = Grid((3, 1), 10.0, (30.0,), 6, (1.0,), (10.0, 10.0))
-    >>> flight = planner(grid, jnp.array([[0, 0, 0.5], [0, 1.0, 0]]).reshape(2, 1, 3, 1))
+    >>> shares = jnp.array([[[[0], [0], [0.5]]], [[[0], [1.0], [0]]]])
+    >>> flight = jax.device_get(jax.jit(planner)(grid, shares))
     >>> flight.user[flight.duration > 0].tolist()
     [1, 0, 0]
     """
