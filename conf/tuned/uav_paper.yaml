@@ -12,7 +12,7 @@ ddqn: &shared
     optimizer: rmsprop
     batch_size: 32
     discount: 0.9
-    learning_rate: 0.001
+    learning_rate: 0.0001
     replay_size: 3200
     warmup_steps: 3200
     target_every: 10

@@ -108,6 +108,8 @@ class DQN(OffPolicy):
             gradient, learner.optimizer
         )
         online = {**statistics, "params": optax.apply_updates(params, change)}
+        # With float64 enabled, the observations would widen the normalisation's statistics.
+        online = jax.tree.map(lambda new, old: new.astype(old.dtype), online, learner.online)
         if env.one_step:
             return Learner(online, learner.target, optimizer)
         rate = jnp.where((count + 1) % self.target_every == 0, self.target_rate, 0)

@@ -46,7 +46,11 @@ def test_random_phases_average_to_what_the_solvers_plan_with():
 
 
 def paper_action(heading, climb, user, seconds):
-    choice = (["stay", "east", "west", "north", "south"].index(heading), [0, 1, -1].index(climb), user)
+    choice = (
+        ["stay", "east", "west", "north", "south"].index(heading),
+        [0, 1, -1].index(climb),
+        user,
+    )
     return jnp.array([np.ravel_multi_index((*choice, round(10 * seconds) - 10), (5, 3, 3, 21))])
 
 

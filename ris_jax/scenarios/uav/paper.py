@@ -46,7 +46,7 @@ def observe(site: Site, state: State) -> Observation:
 def decode(site: Site, state: State, action: Array) -> Leg:
     heading, climb, user, duration = jnp.unravel_index(action[0], _parts(site))
     move = jnp.append(jnp.array(CLIMBS)[climb], jnp.array(HEADINGS)[heading])
-    target = state.cell + move.astype(jnp.int32)
+    target = state.cell + move
     return Leg(target, jnp.array(1), jnp.array(site.grid.durations_s)[duration], user)
 
 

@@ -12,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-HEADINGS = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
+HEADINGS = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)], np.int32)
 """Stay, east, west, north, south."""
-CLIMBS = np.array([0, 1, -1])
+CLIMBS = np.array([0, 1, -1], np.int32)
 """Stay, up, down."""
 MOVES = np.array([(climb, *heading) for heading, climb in itertools.product(HEADINGS, CLIMBS)])
 
