@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+PEERS ?= build/peers
 
-.PHONY: demo test lint lock install
+.PHONY: demo test lint lock install bench bench-learning check-install
 
 demo: $(READY)
 	$(BIN)/ris-jax train out=outputs/demo
@@ -23,6 +24,21 @@ $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	touch $@
+
+bench: $(PEERS)/.installed
+	$(PEERS)/bin/python -m scripts.bench $(ROWS)
+
+bench-learning: $(PEERS)/.installed
+	$(PEERS)/bin/python -m scripts.bench.learning
+
+$(PEERS)/.installed: requirements.lock scripts/bench/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --constraint requirements.lock \
+		--requirement scripts/bench/requirements.txt --editable .
+	touch $@
+
+check-install:
+	scripts/check_install.sh
 
 # Pins the newest versions that the oldest supported Python can install.
 lock:

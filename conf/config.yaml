@@ -19,6 +19,7 @@ samples: null
 methods: null
 refine: null
 mat: null
+decision: null
 seeds: null
 steps: null
 eval_every: null

@@ -21,6 +21,7 @@ from ris_jax.experiments.population import grid_points
 from ris_jax.experiments.progress import Progress
 from ris_jax.experiments.results import summarise, write_solutions
 from ris_jax.fields import InputError, checked
+from ris_jax.report.explain import explain as explain
 from ris_jax.report.learning_curve import plot_learning_curve
 from ris_jax.report.scenario_plots import plot_solutions
 from ris_jax.report.sweep import Sweep, gather

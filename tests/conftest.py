@@ -1,7 +1,25 @@
 import os
 from pathlib import Path
 
+import jax
 import pytest
+
+import ris_jax
+from tests import small
+
+# The suite's programs are many and short, and these CPU settings compile them three times sooner.
+QUICK_COMPILING = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_compilation_cache(tmp_path_factory):
+    """One cache for all workers and their subprocesses: compiling is most of the suite's time."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(shared / "compiled"))
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +30,23 @@ def reference_data():
     if not folder.is_dir():
         pytest.skip("the outside data is absent; set RIS_JAX_REFERENCE_DATA (docs/development.md)")
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_run(tmp_path_factory):
+    """A finished run of `tests.small`. Tests copy it before they change it."""
+    return ris_jax.train(**small.keywords(), out=tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture
+def compilations():
+    """The names of the programs compiled, or read from the cache, during the test."""
+    names = []
+
+    def listen(event, seconds, fun_name="", **_):
+        if event.endswith("backend_compile_duration"):
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)

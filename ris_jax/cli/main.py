@@ -6,6 +6,7 @@ COMMANDS = {
     "train": "train an agent, then score it beside the solvers on unseen draws",
     "solve": "run the solvers alone",
     "evaluate": "score a saved policy beside the solvers (run=DIR)",
+    "explain": "draw a trained tree, and write it as rules and code (run=DIR)",
     "sample": "write a scenario's channel draws to channels.npz",
     "report": "gather a sweep into tables and plots (runs=DIR)",
 }

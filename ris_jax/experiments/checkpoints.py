@@ -1,10 +1,12 @@
 """Whole-state Orbax checkpoints: one folder for each, renamed into place when it is complete."""
 
 import shutil
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orbax.checkpoint as ocp
 
 from ris_jax.experiments.folder import FORMAT
@@ -24,7 +26,7 @@ def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str
     arrays = {name: array[:rows] for name, array in to_arrays(state).items()}
     items = ocp.args.Composite(
         state=ocp.args.PyTreeSave(arrays),
-        notes=ocp.args.JsonSave({"format": FORMAT, **notes}),
+        notes=ocp.args.JsonSave({"format": FORMAT, "checksum": _checksum(arrays), **notes}),
     )
     try:
         with _checkpointer() as checkpointer:
@@ -42,18 +44,26 @@ def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str
         shutil.rmtree(leftover)
 
 
+def read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """One checkpoint's named arrays and its notes. Raises `ValueError` if a byte has changed."""
+    items = ocp.args.Composite(state=ocp.args.PyTreeRestore(), notes=ocp.args.JsonRestore())
+    with _checkpointer() as checkpointer:
+        restored = checkpointer.restore(path.resolve(), items)
+    if _checksum(restored["state"]) != restored["notes"]["checksum"]:
+        raise ValueError("its arrays do not match their checksum")
+    return restored["state"], restored["notes"]
+
+
 def restore(
     directory: Path, template: Any, warn: Callable[[str], None]
 ) -> tuple[int, Any, dict[str, Any]] | None:
     """Iteration, state and notes of the newest readable checkpoint, or None if there is none."""
     damaged: list[tuple[Path, str]] = []
     for iteration in saved_iterations(directory):
-        path = directory.resolve() / str(iteration)
-        items = ocp.args.Composite(state=ocp.args.PyTreeRestore(), notes=ocp.args.JsonRestore())
+        path = directory / str(iteration)
         try:
-            with _checkpointer() as checkpointer:
-                restored = checkpointer.restore(path, items)
-            state = from_arrays(restored["state"], template)
+            arrays, notes = read(path)
+            state = from_arrays(arrays, template)
         # Orbax wraps some read errors in a bare Exception.
         except Exception as error:
             damaged.append((path, _first_line(error)))
@@ -62,13 +72,21 @@ def restore(
             warn(f"checkpoint {bad} is damaged ({reason}); resuming from the one before it")
             shutil.rmtree(bad.with_suffix(".damaged"), ignore_errors=True)
             bad.rename(bad.with_suffix(".damaged"))
-        return iteration, state, restored["notes"]
+        return iteration, state, notes
     if damaged:
         raise InputError(
             f"no checkpoint in {directory} can be read ({damaged[0][1]}); "
             "move that folder away to train from the start"
         )
     return None
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
+    """Orbax does not notice every changed byte."""
+    total = 0
+    for name in sorted(arrays):
+        total = zlib.crc32(np.ascontiguousarray(arrays[name]).data, total)
+    return total
 
 
 def _checkpointer() -> ocp.Checkpointer:

@@ -119,5 +119,10 @@ def _each_member(
         agent, scenario = jax.tree.unflatten(layout, map(own.get, range(len(leaves)), leaves))
         return function(agent, scenario, row)
 
-    on_device = functools.partial(jax.lax.map, one) if in_turn else jax.vmap(one)
+    def on_device(batch: Any) -> Any:
+        if len(jax.tree.leaves(batch)[0]) == 1:
+            # A batch axis of length 1 keeps XLA from its best kernels.
+            return jax.tree.map(lambda x: x[None], one(jax.tree.map(lambda x: x[0], batch)))
+        return jax.lax.map(one, batch) if in_turn else jax.vmap(one)(batch)
+
     return across_devices(on_device, (varied or {}, rows))

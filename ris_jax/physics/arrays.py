@@ -1,11 +1,10 @@
 """Array responses and beam codebooks."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from ris_jax.physics.numerics import phasor
+from ris_jax.physics.numerics import computed_once, phasor
 
 
 def steering(
@@ -19,9 +18,8 @@ def steering(
     [90, 0, -90]
     """
     offsets = jnp.arange(size) - (size - 1) / 2
-    # Without the barrier XLA takes each sine again for every entry of an outer product.
-    return jax.lax.optimization_barrier(
-        phasor(-2 * jnp.pi * spacing_wavelengths * offsets * cosine)
+    return computed_once(
+        phasor(-2 * jnp.pi * spacing_wavelengths * offsets * computed_once(cosine))
     )
 
 

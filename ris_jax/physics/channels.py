@@ -44,13 +44,8 @@ def scale_to_unit_noise(channels: Channels, power_dbm: ArrayLike, noise_dbm: Arr
     1.0
     """
     gain = db_to_amplitude(jnp.asarray(power_dbm) - noise_dbm)
-    # Only the product of the two hops matters, so the first is brought to order one.
-    first_hop = largest_part(channels.bs_ris)
-    return Channels(
-        channels.direct * gain,
-        channels.bs_ris * (1 / first_hop),
-        channels.ris_user * (first_hop * gain),
-    )
+    # Only the product of the two hops matters, so the larger array is left as it is.
+    return Channels(channels.direct * gain, channels.bs_ris, channels.ris_user * gain)
 
 
 def estimate_channels(key: PRNGKeyArray, channels: Channels, error: ArrayLike) -> Channels:

@@ -1,8 +1,12 @@
 """Complex arithmetic that keeps finite values and gradients at zero and at extreme scales."""
 
+from typing import TypeVar
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
+
+Tree = TypeVar("Tree")
 
 
 def abs2(z: Array) -> Array:
@@ -17,6 +21,20 @@ def abs2(z: Array) -> Array:
 def phasor(radians: ArrayLike) -> Array:
     """``exp(j·radians)``."""
     return jax.lax.complex(jnp.cos(radians), jnp.sin(radians))
+
+
+def computed_once(values: Tree) -> Tree:
+    """`values` unchanged, but held in memory before anything uses them.
+
+    On a CPU, XLA repeats sines and random draws for every entry that they are broadcast to, and
+    drops optimisation barriers first. A branch that it cannot resolve does stop it.
+    """
+
+    def behind_a_branch(values: Tree) -> Tree:
+        always = jax.lax.optimization_barrier(True)
+        return jax.lax.cond(always, lambda: values, lambda: jax.tree.map(jnp.zeros_like, values))
+
+    return jax.lax.platform_dependent(values, cpu=behind_a_branch, default=lambda same: same)
 
 
 def matmul(a: Array, b: Array) -> Array:

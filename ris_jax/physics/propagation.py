@@ -1,9 +1,13 @@
 """Path loss and fading."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
+
+from ris_jax.physics.numerics import computed_once
 
 
 def path_loss_db(distance_m: ArrayLike, at_1m_db: ArrayLike, per_decade_db: ArrayLike) -> Array:
@@ -17,8 +21,9 @@ def path_loss_db(distance_m: ArrayLike, at_1m_db: ArrayLike, per_decade_db: Arra
 
 def complex_normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Array:
     """Independent draws of CN(0, 1)."""
-    real, imaginary = jax.random.normal(key, (2, *shape)) * 0.5**0.5
-    return jax.lax.complex(real, imaginary)
+    # Drawn flat, because short trailing axes keep the generator from vectorising.
+    parts = computed_once(jax.random.normal(key, (2 * math.prod(shape),)) * 0.5**0.5)
+    return jax.lax.complex(*parts.reshape(2, *shape))
 
 
 def rician(line_of_sight: Array, scattering: Array, factor: ArrayLike) -> Array:

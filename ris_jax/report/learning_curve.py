@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.ticker import EngFormatter
 
+from ris_jax.experiments.folder import write_csv
 from ris_jax.report.style import COLOURS, figure
 
 
@@ -15,6 +16,17 @@ def plot_learning_curve(
     """The curve with its 95% band, and every method's mean on the test draws."""
     steps, mean, low, high = ([row[k] for row in curve] for k in ("step", "mean", "low", "high"))
     agent = result["config"]["agent"]["name"]
+    tested = [
+        {
+            "x": place,
+            "method": name,
+            "mean": entry["mean"],
+            "low": entry["ci95"][0],
+            "high": entry["ci95"][1],
+        }
+        for place, (name, entry) in enumerate(result["methods"].items())
+    ]
+    write_csv(stem.with_name(f"{stem.name}_test.csv"), tested)
     with figure(stem, (7.2, 3.4)) as drawing:
         # Two panels, because validation and test draws differ by more than most methods do.
         learning, test = drawing.subplots(1, 2, sharey=True, width_ratios=(3, 2))

@@ -23,6 +23,7 @@ from ris_jax.fields import (
     between,
 )
 from ris_jax.physics import AmplitudeModel, Channels, Hardware
+from ris_jax.physics.numerics import computed_once
 from ris_jax.scenarios import equivariant, paper, structured
 from ris_jax.scenarios.base import Method, Metric, Scenario, per_draw
 from ris_jax.solvers import Design, Problem, Stopping
@@ -175,7 +176,7 @@ class Downlink(Scenario):
         if self.fixed_channel:
             key = jax.random.key(self.channel_seed or 0)
         channel_key, error_key = jax.random.split(key)
-        return self.observed(error_key, self.channels(channel_key))
+        return computed_once(self.observed(error_key, self.channels(channel_key)))
 
     def observed(self, key: PRNGKeyArray, true: Channels) -> Draw:
         """These channels with their estimate."""

@@ -13,14 +13,15 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ris_jax.environment import Continuous, Environment, Grid, Observation, Policy, Timestep
 from ris_jax.physics import Channels, abs2, db_to_amplitude, effective_channel, normalize
 from ris_jax.solvers import Design, Problem, mmse_precoder
-from ris_jax.solvers.matching import Matches, match, mix, overlaps
+from ris_jax.solvers.matching import Matches, match, mix, overlaps, sharing_gains
 
 if TYPE_CHECKING:
     from ris_jax.scenarios.downlink import Downlink, Draw
 
 FIXED_BY_POLICY = ()
-OUTPUTS = 3
-"""For each surface and user, logits of: the surface's share, the power, the beams' regard."""
+OUTPUTS = 4
+"""For each surface and user, logits of: the surface's share, the power sent through it, the power
+sent directly, and how hard other beams avoid the user."""
 
 
 class State(NamedTuple):
@@ -67,21 +68,24 @@ def _step(
 
 
 def _observe(problem: Problem, matches: Matches) -> Observation:
-    direct, (surfaces, users, elements) = problem.channels.direct, matches.profiles.shape
+    direct, (surfaces, users) = problem.channels.direct, matches.gains.shape
     weights = jnp.asarray(problem.weights) / jnp.mean(problem.weights)
     heading = normalize(direct, 1)
-    worth = weights * jnp.log1p(matches.gains)
+    sharing = sharing_gains(problem._replace(weights=weights), matches)
+    worth = weights * jnp.log1p(matches.gains) + sharing.max(2)
     nodes = [
         jnp.log(matches.gains + 1e-4) / 4,
         jnp.log1p(matches.gains) / 2,
         jnp.log1p(matches.amplitudes**2) / 2,
         jnp.log1p(abs2(direct).sum(1)) / 2,
+        2 * sharing.max(2),
+        2 * sharing.max(1),
         abs2(jnp.sum(matches.beams[:, None] * heading, -1)),
         weights - 1,
         worth / (worth.max() + 1e-12),
         worth / (worth.max(1, keepdims=True) + 1e-12),
     ]
-    row_ties = [overlaps(matches.profiles) / elements**2, overlaps(heading)]
+    row_ties = [matches.spill, overlaps(heading), jnp.tanh(sharing).swapaxes(1, 2)]
     column_ties = overlaps(matches.beams) * (1 - jnp.eye(surfaces))
     grid = Grid(
         jnp.stack(jnp.broadcast_arrays(*nodes), -1),
@@ -91,10 +95,14 @@ def _observe(problem: Problem, matches: Matches) -> Observation:
     return Observation(grid)
 
 
-def _decode(problem: Problem, matches: Matches, action: Float[Array, "surfaces users 3"]) -> Design:
-    reflection = mix(problem, matches, jax.nn.softmax(action[..., 0]))
-    shares = jax.nn.softmax(jax.nn.logsumexp(action[..., 1], 0))
+def _decode(problem: Problem, matches: Matches, action: Float[Array, "surfaces users 4"]) -> Design:
+    pointing, through, directly, care = jnp.moveaxis(action, -1, 0)
+    reflection = mix(problem, matches, jax.nn.softmax(pointing))
+    # Power follows the surfaces, so that turning one to another user is a single change.
+    reach = jnp.log(jnp.tanh(abs2(problem.channels.direct).sum(1)) + 1e-12)
+    routes = jnp.vstack([jax.nn.log_softmax(pointing) + through, reach + directly.mean(0)])
+    shares = jax.nn.softmax(jax.nn.logsumexp(routes, 0))
     # An uncertain channel calls for beams that trust their nulls less than the power suggests.
-    regard = shares * jnp.exp(3 * jnp.tanh(action[..., 2].mean(0) / 3))
+    regard = shares * jnp.exp(3 * jnp.tanh(care.mean(0) / 3))
     h = effective_channel(problem.channels, reflection)
     return Design(mmse_precoder(h, shares, regard), reflection)

@@ -9,6 +9,7 @@ from jaxtyping import Array, PRNGKeyArray
 from ris_jax import physics
 from ris_jax.fields import Count, Decibels, Natural, NonNegative
 from ris_jax.physics import Channels
+from ris_jax.physics.numerics import computed_once
 from ris_jax.scenarios.downlink import Downlink
 from ris_jax.scenarios.geometry import grid_columns, points_in_disc, require_count
 
@@ -89,4 +90,4 @@ class MmWave(Downlink):
             lambda *angles: physics.planar_steering(columns, self.elements // columns, *angles),
             signature="(),()->(m)",
         )(azimuth * self.azimuth_spread_rad, elevation * self.elevation_spread_rad)
-        return gain[..., None] * response, far_end * self.azimuth_spread_rad
+        return computed_once(gain)[..., None] * response, far_end * self.azimuth_spread_rad

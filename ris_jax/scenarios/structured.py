@@ -19,21 +19,28 @@ from ris_jax.environment import Continuous, Discrete, Environment, Observation, 
 from ris_jax.fields import InputError
 from ris_jax.physics import abs2, beam_codebook, effective_channel, normalize, sum_rate
 from ris_jax.solvers import Design, Problem, mmse_precoder
-from ris_jax.solvers.matching import Matches, match, mix, overlaps
+from ris_jax.solvers.matching import Matches, match, mix, overlaps, sharing_gains
 
 if TYPE_CHECKING:
     from ris_jax.scenarios.downlink import Downlink, Draw
 
 FIXED_BY_POLICY = ("surfaces", "users", "beams")
 MAX_EXHAUSTIVE_ACTIONS = 10**6
+PARTNER_WEIGHT = 20.0
 SHARPNESS = 4.0
 """An action in [-1, 1] times this is a softmax logit, so shares reach a ratio of e⁸."""
 
 
 class View(NamedTuple):
-    """A draw with its surfaces and users ranked from strongest to weakest."""
+    """A draw with its surfaces ranked by strength, and its users as the surfaces pick them.
+
+    In turn, each surface picks the best user left. Good actions then sit at the same ranks in
+    most draws, which keeps an actor out of poor local optima.
+    """
 
     matches: Matches
+    sharing: Array
+    """See `sharing_gains`."""
     surface_order: Array
     user_order: Array
 
@@ -114,43 +121,55 @@ def _step(
 
 def _view(problem: Problem) -> View:
     matches = match(problem.channels)
-    worth = problem.weights * jnp.log1p(matches.gains)
-    return View(matches, jnp.argsort(-worth.max(1)), jnp.argsort(-worth.max(0)))
+    sharing = sharing_gains(problem, matches)
+    worth = problem.weights * jnp.log1p(matches.gains) + sharing.max(-1)
+    surface_order, users = jnp.argsort(-worth.max(1)), worth.shape[1]
+
+    def pick(carry: tuple[Array, Array], surface: Array) -> tuple[tuple[Array, Array], Array]:
+        taken, served = carry
+        # A surface's later picks are the best partners of its first.
+        first = served[surface]
+        wishes = jnp.where(first < 0, 0, PARTNER_WEIGHT * sharing[surface, first]) + worth[surface]
+        user = jnp.where(taken, -1, wishes).argmax()
+        served = served.at[surface].set(jnp.where(first < 0, user, first))
+        return (taken | (jnp.arange(users) == user), served), user
+
+    nobody = jnp.zeros(users, bool), jnp.full(len(worth), -1)
+    _, user_order = jax.lax.scan(pick, nobody, jnp.resize(surface_order, users))
+    return View(matches, sharing, surface_order, user_order)
 
 
 def _observe(problem: Problem, view: View) -> Observation:
-    matches, surfaces, users = view
+    matches, sharing, surfaces, users = view
     gains = matches.gains[surfaces][:, users]
     direct = problem.channels.direct[users]
     directions = jnp.concatenate([matches.beams[surfaces], normalize(direct, 1).conj()])
-    shared = overlaps(matches.profiles)[surfaces][:, users][:, :, users]
+    first, second = np.triu_indices(len(users), 1)
+    pairs = surfaces[:, None], users[first], users[second]
     features = [
         jnp.log(gains + 1e-4) / 4,
         jnp.log1p(gains) / 2,
+        2 * sharing.max(-1)[surfaces][:, users],
         jnp.log1p(abs2(direct).sum(1)) / 2,
         jnp.asarray(problem.weights)[users] - 1,
         overlaps(directions)[np.triu_indices(len(directions), 1)],
-        shared[:, *np.triu_indices(len(users), 1)] / matches.profiles.shape[-1] ** 2,
+        matches.spill[pairs],
+        2 * sharing[pairs],
     ]
     return Observation(jnp.concatenate([feature.ravel() for feature in features]))
 
 
 def _names(scenario: "Downlink") -> tuple[str, ...]:
-    """Numbers in a name are ranks: user 1 is the strongest."""
+    """Numbers in a name are ranks: surface 1 is the strongest, and user 1 its best."""
     surfaces = [f"surface {rank + 1}" for rank in range(scenario.surfaces)]
     users = [f"user {rank + 1}" for rank in range(scenario.users)]
-    pairs = [f"{user} by {surface}" for surface in surfaces for user in users]
+    links = [f"{user} by {surface}" for surface in surfaces for user in users]
+    pairs = [f"{g}, {a} to {b}" for g in surfaces for a, b in itertools.combinations(users, 2)]
     return (
-        *(f"log gain, {pair}" for pair in pairs),
-        *(f"rate, {pair}" for pair in pairs),
-        *(f"direct rate, {user}" for user in users),
-        *(f"extra weight, {user}" for user in users),
+        *(f"{what}, {link}" for what in ("log gain", "rate", "best sharing") for link in links),
+        *(f"{what}, {user}" for what in ("direct rate", "extra weight") for user in users),
         *(f"beam overlap, {a} and {b}" for a, b in itertools.combinations(surfaces + users, 2)),
-        *(
-            f"overlap at {surface}, {a} and {b}"
-            for surface in surfaces
-            for a, b in itertools.combinations(users, 2)
-        ),
+        *(f"{what} at {pair}" for what in ("spill", "sharing") for pair in pairs),
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Complex, Float
 
 from ris_jax.physics import Channels, abs2, effective_channel, matmul, normalize, unit_modulus
@@ -13,6 +14,7 @@ from ris_jax.solvers.precoders import wmmse
 from ris_jax.solvers.problem import Design, Problem
 
 POWER_ITERATIONS = 2
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 ALL_ASSIGNMENTS_UP_TO = 256
 RANKING_ROUNDS = 5
 
@@ -28,12 +30,19 @@ class Matches(NamedTuple):
     """What the user then receives through that surface."""
     gains: Float[Array, "surfaces users"]
     """The user's SNR at full power from that surface and the direct link together."""
+    leaks: Complex[Array, "surfaces users users"]
+    """``leaks[g,a,b]`` reaches user b through surface g while that points at user a."""
+
+    @property
+    def spill(self) -> Float[Array, "surfaces users users"]:
+        """The power of `leaks` as a share, from 0 to 1, of what b would get if it were served."""
+        return abs2(self.leaks / jnp.maximum(self.amplitudes[:, None], 1e-15))
 
 
 def match(channels: Channels) -> Matches:
     """With ``c = ris_user[g,k] * (bs_ris[g] @ v_g)``: profile ``conj(c)/|c|``, amplitude ``Σ|c|``.
 
-    Each profile is then rotated to add in phase to the direct link and the surfaces before it.
+    Each profile is then rotated to add in phase to the direct link and the stronger surfaces.
     """
     beams = jax.vmap(_dominant_beam)(channels.bs_ris)
     cascade = channels.ris_user * jax.vmap(matmul)(channels.bs_ris, beams)[:, None]
@@ -45,10 +54,35 @@ def match(channels: Channels) -> Matches:
         turn = unit_modulus(matmul(rows, beam))
         return rows + jnp.outer(turn * amplitude, beam.conj()), turn
 
-    _, turns = jax.lax.scan(line_up, channels.direct.astype(cascade.dtype), (beams, amplitudes))
+    order = jnp.argsort(-amplitudes.sum(1))
+    start = channels.direct.astype(cascade.dtype)
+    turns = jax.lax.scan(line_up, start, (beams[order], amplitudes[order]))[1][jnp.argsort(order)]
     along = jnp.abs(jnp.sum(beams[:, None] * channels.direct, -1))
     gains = abs2(channels.direct).sum(1) + amplitudes * (amplitudes + 2 * along)
-    return Matches(beams, profiles * turns[..., None], amplitudes, gains)
+    profiles *= turns[..., None]
+    return Matches(beams, profiles, amplitudes, gains, matmul(profiles, cascade.swapaxes(1, 2)))
+
+
+def sharing_gains(problem: Problem, matches: Matches) -> Float[Array, "surfaces users users"]:
+    """What a second user b adds to the rate, in nats, while surface g alone points at user a.
+
+    The two get half the power each and MMSE beams, and the surface counts by its dominant beam.
+    A loss counts as 0, so without a direct link there is next to nothing to gain.
+    """
+    direct, leaks = problem.channels.direct, matches.leaks
+    weights = jnp.broadcast_to(problem.weights, len(direct))
+    along = jnp.sum(matches.beams[:, None] * direct, -1)
+    # Each user's channel is its part along the beam, and the rest of its direct link.
+    rest = direct - along[..., None] * matches.beams[:, None].conj()
+    rests = matmul(rest, rest.conj().swapaxes(1, 2))
+    rest_power, on_beam = jnp.real(jnp.diagonal(rests, 0, 1, 2)), along[:, None] + leaks
+    own = jnp.diagonal(on_beam, 0, 1, 2)[..., None]
+    first, second = abs2(own) + rest_power[..., None], abs2(on_beam) + rest_power[:, None]
+    shared = abs2(own * on_beam.conj() + rests)
+    rate_a = jnp.log1p(jnp.maximum(first - shared / (2 + second), 0) / 2)
+    rate_b = jnp.log1p(jnp.maximum(second - shared / (2 + first), 0) / 2)
+    gain = weights[:, None] * (rate_a - jnp.log1p(first)) + weights * rate_b
+    return jnp.maximum(gain, 0) * (1 - jnp.eye(len(direct)))
 
 
 def mix(problem: Problem, matches: Matches, shares: Float[Array, "surfaces users"]) -> Array:
@@ -88,8 +122,10 @@ def matched(problem: Problem, stopping: Stopping = Stopping()) -> Design:
 
 
 def _dominant_beam(bs_ris: Complex[Array, "elements antennas"]) -> Array:
-    # The strongest row is never orthogonal to every row, as a fixed start could be.
-    beam = normalize(bs_ris[abs2(bs_ris).sum(1).argmax()].conj())
+    # A chirp reaches into every direction; a plain start would miss some arrays' beams entirely.
+    chirp = np.exp(1j * np.pi * GOLDEN_RATIO * np.arange(bs_ris.shape[1]) ** 2)
+    beam = jnp.asarray(chirp, jnp.result_type(bs_ris, 1j))
     for _ in range(POWER_ITERATIONS):
-        beam = normalize(matmul(matmul(bs_ris, beam).conj(), bs_ris).conj())
+        incident = normalize(matmul(bs_ris, beam))
+        beam = normalize(matmul(incident.conj(), bs_ris).conj())
     return beam

@@ -10,6 +10,8 @@ from ris_jax.physics import abs2, matmul, normalize, sum_rate
 from ris_jax.physics.rates import split_powers
 from ris_jax.solvers.ascent import Stopping, ascend, keep_better
 
+ROUNDING_MARGIN = 16
+
 Channel = Complex[Array, "users antennas"]
 Precoder = Complex[Array, "antennas users"]
 
@@ -88,5 +90,7 @@ def _root(power: Array) -> Array:
 
 def _regularized_inverse(h: Channel) -> Precoder:
     """``Hᴴ (H Hᴴ + I)⁻¹``, by one users-by-users solve."""
-    gram = matmul(h, h.conj().T) + jnp.eye(len(h))
+    gram = matmul(h, h.conj().T)
+    # Past 60 dB the identity alone is rounded away, and a channel of low rank would give NaN.
+    gram += jnp.eye(len(h)) * (1 + ROUNDING_MARGIN * jnp.finfo(gram.dtype).eps * gram.real)
     return jnp.linalg.solve(gram, h).conj().T

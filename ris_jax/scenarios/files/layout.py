@@ -13,7 +13,7 @@ from ris_jax.scenarios.files.readers import DataFile
 
 AXIS_NAMES = {"s": "draws", "g": "surfaces", "m": "elements", "n": "antennas", "k": "users"}
 OWN_AXES = {"direct": "skn", "bs_ris": "sgmn", "ris_user": "sgkm"}
-AMPLITUDE_RANGE = (1e-30, 1e30)
+AMPLITUDE_RANGE = (1e-25, 1e25)
 """A link's largest value must be inside this, or 0, to survive single precision."""
 SCAN_VALUES = 2**22
 

@@ -26,6 +26,7 @@ READ_ERRORS = (
     TypeError,
     IndexError,
     KeyError,
+    NotImplementedError,
     zipfile.BadZipFile,
     zlib.error,
     scipy.io.matlab.MatReadError,

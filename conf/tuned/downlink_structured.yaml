@@ -1,0 +1,27 @@
+# mmwave, rician and file in the structured formulation. Tuned on seeds from 100 up.
+td3:
+  steps: 1_000_000
+  eval_every: 50_000
+  agent:
+    hidden: [64, 64]
+    batch_size: 128
+    replay_size: 50_000
+    updates: 2
+    warmup_steps: 5000
+    learning_rate: 2.0e-3
+    decay: 3.0e-4
+    noise_start: 0.8
+    noise_end: 0.3
+    exploration_steps: 400_000
+    saturation_penalty: 0.003
+dqn: &dqn
+  steps: 500_000
+  eval_every: 25_000
+  agent:
+    hidden: [64, 64]
+    batch_size: 128
+    replay_size: 20_000
+    learning_rate: 2.0e-3
+    decay: 1.0e-3
+    epsilon_end: 0.1
+ddqn: *dqn

@@ -1,0 +1,1 @@
+"""The benchmark beside other libraries. docs/performance.md has the method."""

@@ -1,0 +1,79 @@
+"""Runs every row beside its peers, or those whose names contain an argument."""
+
+import json
+import os
+import statistics
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scripts.bench import physics, solving, training
+from scripts.bench.harness import Timing, time_sides
+from scripts.bench.tasks import TASKS
+
+COLUMNS = "work", "peer", "ours (µs)", "peer (µs)", "ratio", "set-up (s)", "peak (MiB)", "check"
+
+
+def comparisons() -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row's name, and how to build each of its sides."""
+
+    def sides(build: Any, peers: list[str], *arguments: Any) -> dict[str, Any]:
+        return {side: partial(build, side, *arguments) for side in ("ours", *peers)}
+
+    for name, task in TASKS.items():
+        yield f"train {name}, 1 seed", sides(training.timed, ["rejax", "sb3"], task, 1)
+        yield f"train {name}, 16 seeds", sides(training.timed, ["rejax"], task, 16)
+    for count in (64, 4096):
+        for name in physics.DRAWN:
+            yield f"draw {name}, batch {count}", sides(physics.draws, ["numpy"], name, count)
+        for name in physics.STEPS:
+            yield f"step {name}, batch {count}", sides(physics.steps, ["numpy"], name, count)
+    for elements in (20, 100, 1000):
+        for peer, draws in (("pymanopt", solving.PYMANOPT_DRAWS), ("torch", solving.DRAWS)):
+            yield (
+                f"ao, M = {elements}, {draws} draws",
+                sides(solving.solve, [peer], elements, draws),
+            )
+
+
+def table_row(name: str, peer: str, ours: Timing, theirs: Timing) -> str:
+    """Medians with half of the range of the rounds. Pairs are ours, then the peer's."""
+    times = [
+        f"{1e6 * side.median:.3g} ± {50 * (max(side.rounds) - min(side.rounds)) / side.median:.0f}%"
+        for side in (ours, theirs)
+    ]
+    apart = [
+        f"{ours.setup_seconds:.1f}, {theirs.setup_seconds:.1f}",
+        f"{ours.peak_mib:.0f}, {theirs.peak_mib:.0f}",
+        "" if ours.check is None else f"{ours.check:.4g}, {theirs.check:.4g}",
+    ]
+    return f"| {' | '.join([name, peer, *times, f'{theirs.median / ours.median:.1f}', *apart])} |"
+
+
+def main(wanted: list[str]) -> None:
+    out = Path(os.environ.get("OUT") or "outputs/benchmark")
+    out.mkdir(parents=True, exist_ok=True)
+    rows: list[dict[str, Any]] = []
+    print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
+    for name, sides in comparisons():
+        if wanted and not any(part in name for part in wanted):
+            continue
+        timings = time_sides(sides)
+        ours = timings.pop("ours")
+        for peer, theirs in timings.items():
+            print(table_row(name, peer, ours, theirs), flush=True)
+            medians = {"ours_seconds": ours.median, "peer_seconds": theirs.median}
+            details = {"ours_details": ours._asdict(), "peer_details": theirs._asdict()}
+            rows.append({"name": name, "peer": peer} | medians | details)
+        (out / "benchmark.json").write_text(json.dumps(rows, indent=2), encoding="utf-8")
+    print()
+    for peer in dict.fromkeys(row["peer"] for row in rows):
+        ratios = [row["peer_seconds"] / row["ours_seconds"] for row in rows if row["peer"] == peer]
+        mean = statistics.geometric_mean(ratios)
+        print(f"{peer}: geometric mean {mean:.1f}, least {min(ratios):.2f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

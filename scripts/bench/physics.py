@@ -1,0 +1,90 @@
+"""Channel draws and environment steps, beside batched NumPy. A unit is one draw or one step."""
+
+import types
+from typing import Any
+
+import jax
+import numpy as np
+
+from ris_jax.environment import Continuous
+from ris_jax.experiments.config import build_scenario
+from ris_jax.scenarios.secure import link
+from scripts.bench import in_numpy
+from scripts.bench.harness import Work
+
+DRAWN = ("mmwave", "rician", "secure")
+"""A flight has no channel to draw."""
+STEPS = {
+    "mmwave": in_numpy.downlink_step,
+    "rician": in_numpy.downlink_step,
+    "uav": in_numpy.uav_step,
+    "secure": in_numpy.secure_step,
+}
+
+
+def draws(side: str, name: str, count: int) -> Work:
+    """Fresh channels. In `secure` they are one step's fading around a given line of sight."""
+    scenario, random = build_scenario(name), np.random.default_rng(0)
+    keys = jax.random.split(jax.random.key(0), count)
+    if name == "secure":
+        sight = jax.jit(jax.vmap(lambda key: link.line_of_sight(scenario, scenario.draw(key))))(
+            keys
+        )
+        ours, inputs = (lambda *one: link.fade(*one).channels), (keys, sight)
+        peer, given = in_numpy.secure_fading, jax.device_get(sight)
+    else:
+        ours, inputs = type(scenario).channels, (keys,)
+        peer, given = getattr(in_numpy, f"{name}_channels"), count
+    run = (
+        _compiled(ours, scenario, *inputs)
+        if side == "ours"
+        else lambda: peer(scenario, random, given)
+    )
+    return Work(run, count, lambda: np.mean(20 * np.log10(np.abs(run()[2]))))
+
+
+def steps(side: str, name: str, count: int) -> Work:
+    """From a state and an action to the reward. Neither side builds the next observation."""
+    scenario = build_scenario(
+        {"name": name, "formulation": "paper" if name == "uav" else "structured"}
+    )
+    env, random = scenario.environment(name in ("uav", "secure")), np.random.default_rng(0)
+    keys = jax.random.split(jax.random.key(0), count)
+    states = jax.jit(jax.vmap(lambda key: env.reset(key, scenario)[0]))(keys)
+    if isinstance(env.actions, Continuous):
+        actions = random.uniform(-1, 1, (count, env.actions.size)).astype(np.float32)
+    else:
+        actions = random.integers(env.actions.sizes, size=(count, 1), dtype=np.int32)
+    if side == "ours":
+        run = _compiled(
+            lambda s, *one: env.step(*one, s)[1].reward, scenario, keys, states, actions
+        )
+    else:
+        numbers = _with_uav_constants(scenario) if name == "uav" else scenario
+        on_host = jax.device_get(states._replace(phase_key=None) if name == "uav" else states)
+
+        def run() -> Any:
+            return STEPS[name](numbers, random, on_host, actions)
+
+    return Work(run, count, lambda: np.mean(run()))
+
+
+def _compiled(function: Any, scenario: Any, *batches: Any) -> Any:
+    """The scenario's numbers stay arguments, as they are in training."""
+    leaves, layout = jax.tree.flatten(jax.device_put(scenario))
+    batches = jax.device_put(batches)
+
+    @jax.jit
+    def program(leaves: Any, batches: Any) -> Any:
+        return jax.vmap(lambda one: function(layout.unflatten(leaves), *one))(batches)
+
+    return lambda: jax.block_until_ready(program(leaves, batches))
+
+
+def _with_uav_constants(scenario: Any) -> Any:
+    ground = np.vstack([scenario.user_points, scenario.eavesdropper_point])
+    offsets = scenario.surface_position - ground
+    cosines = offsets[:, 0] / np.linalg.norm(offsets, axis=1)
+    ramps = np.exp(1j * np.pi * np.outer(cosines[-1] - cosines[:-1], np.arange(scenario.elements)))
+    leak = np.float32(np.abs(ramps.sum(1)) ** 2)
+    return types.SimpleNamespace(**scenario.fields(), points=np.float32(ground[:-1, :2]), leak=leak)

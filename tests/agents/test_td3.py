@@ -1,0 +1,67 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from ris_jax.agents import replay
+from ris_jax.agents.td3 import TD3
+from tests import probes
+
+SMALL = TD3(
+    hidden=(16,),
+    environments=8,
+    batch_size=64,
+    replay_size=2000,
+    warmup_steps=0,
+    learning_rate=1e-2,
+    decay=3e-3,
+    discount=0.8,
+    target_rate=0.1,
+)
+
+
+@pytest.mark.parametrize(
+    ("probe", "value"),
+    [(probes.single_reward, 1.0), (probes.delayed_reward, 0.8), (probes.endless_reward, 5.0)],
+)
+def test_critics_learn_known_values_and_bootstrap_through_time_limits(probe, value):
+    env, seen = probe(discrete=False), probes.seeing(1, 0)
+    learner = probes.train(SMALL, env, 1500).learner
+    action = SMALL.act(learner.actor, env, None, seen)
+    found = [float(SMALL.value(critic, seen, action)) for critic in learner.critics]
+    assert found == pytest.approx([value] * 2, rel=0.03)
+
+
+@pytest.mark.parametrize("one_step", [False, True])
+def test_the_actor_finds_the_best_action_in_each_state(one_step):
+    env = probes.follow_the_sign(discrete=False)._replace(one_step=one_step)
+    agent = SMALL.replace(hidden=(32,), noise_start=0.6, noise_end=0.4, saturation_penalty=1e-3)
+    weights = agent.weights(probes.train(agent, env, 2000))
+    found = [float(agent.act(weights, env, None, probes.seeing(sign, 0))[0]) for sign in (1, -1)]
+    assert found == pytest.approx([0.5, -0.5], abs=0.12)
+
+
+@pytest.mark.parametrize(("noise", "correlation"), [("gaussian", 0.0), ("ou", 0.85)])
+def test_noise_has_unit_variance_and_the_stated_memory(noise, correlation):
+    last = np.random.default_rng(0).normal(size=20_000)
+    following = TD3(noise=noise).next_noise(jax.random.key(0), jnp.asarray(last))
+    assert following.var() == pytest.approx(1, abs=0.04)
+    assert np.corrcoef(last, following)[0, 1] == pytest.approx(correlation, abs=0.02)
+
+
+def test_the_learning_rate_decays_with_the_updates():
+    optimizer = TD3(decay=0.5).gradient_step(0.1)
+    state, sizes = optimizer.init(jnp.zeros(())), []
+    for _ in range(3):
+        change, state = optimizer.update(jnp.ones(()), state)
+        sizes.append(-float(change))
+    assert sizes == pytest.approx([0.1, 0.1 / 1.5, 0.05], rel=1e-4)
+
+
+def test_replay_keeps_the_newest_batches_and_samples_only_what_is_stored():
+    memory = replay.empty_replay(jnp.zeros(2), 5)
+    memory = replay.store(memory, jnp.array([1.0, 2.0]), 0)
+    assert set(replay.sample(jax.random.key(0), memory, 2, 50).tolist()) == {1, 2}
+    for iteration in (1, 2, 3):
+        memory = replay.store(memory, jnp.array([1.0, 2.0]) + 2 * iteration, iteration)
+    assert memory.tolist() == [7, 8, 3, 4, 5, 6]

@@ -1,0 +1,100 @@
+import copy
+import csv
+import json
+
+import numpy as np
+import pytest
+
+import ris_jax
+from ris_jax.experiments.statistics import interval, paired_ratio
+
+
+@pytest.fixture
+def write_run(small_run, tmp_path):
+    """Writes a run with these means, in the shape of a real one."""
+
+    def write(name, td3, solver, scenario=(), **settings):
+        result = copy.deepcopy(small_run.summary)
+        result["config"] |= settings
+        result["config"]["scenario"] |= scenario
+        result["methods"]["td3"] |= {"mean": td3, "per_seed": [td3], "ci95": [td3 - 1, td3 + 1]}
+        result["methods"]["random_zf"] |= {"mean": solver, "ci95": [solver - 1, solver + 1]}
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "result.json").write_text(json.dumps(result))
+        return tmp_path / name
+
+    return write
+
+
+def test_seeds_pool_and_differences_pair_on_the_same_draws(write_run, tmp_path):
+    for power in (100, 20):
+        for seed, (luck, gain) in enumerate([(0, 1), (10, 2), (20, 3)]):
+            write_run(
+                f"{power}/{seed}",
+                power + luck + gain,
+                power + luck,
+                {"power_dbm": power},
+                seed=seed,
+            )
+    write_run("a copy", 21, 20, {"power_dbm": 20}, seed=0)
+    sweep = ris_jax.write_report(tmp_path, out=tmp_path / "report")
+    assert sweep.fields == ["scenario.power_dbm"]
+    row = sweep.rows[0]
+    assert (row["scenario.power_dbm"], row["method"], row["seeds"], row["mean"]) == (
+        20,
+        "td3",
+        3,
+        32,
+    )
+    # 4.3027 is Student's 97.5% point for 2 degrees of freedom.
+    assert row["high"] - 32 == pytest.approx(4.3027 * 11 / 3**0.5, rel=1e-4)
+    assert (row["best_solver"], row["difference"]) == ("random_zf", 2)
+    assert row["difference_high"] - 2 == pytest.approx(4.3027 / 3**0.5, rel=1e-4)
+    with (tmp_path / "report" / "by_scenario.power_dbm.csv").open() as file:
+        assert [(r["x"], r["td3"]) for r in csv.DictReader(file)] == [
+            ("20", "32.0"),
+            ("100", "112.0"),
+        ]
+    assert (tmp_path / "report" / "by_scenario.power_dbm.png").exists()
+
+
+def test_jobs_without_a_result_are_listed(write_run, tmp_path):
+    for name in ("done", "extended", "failed", "cut"):
+        folder = write_run(name, 2, 1)
+        saved = json.loads((folder / "result.json").read_text()) | {"command": "train"}
+        saved["config"]["steps"] += name in ("extended", "failed")
+        (folder / "config.json").write_text(json.dumps(saved))
+    (tmp_path / "failed" / "error.txt").write_text("training diverged\n")
+    (tmp_path / "cut" / "result.json").write_text("{")
+    (tmp_path / "queued").mkdir()
+    (tmp_path / "queued" / "job.txt").touch()
+    assert {one["run"]: one["status"] for one in ris_jax.gather(tmp_path).problems} == {
+        "extended": "unfinished",
+        "failed": "failed",
+        "cut": "unreadable",
+        "queued": "not started",
+    }
+
+
+def test_names_stay_text_in_every_table_and_plot(write_run, tmp_path):
+    write_run("a", 2, 1, {"name": r"=1|$\frac$ & 5%"})
+    write_run("b", 2, 1, {"name": "<b>_x_"})
+    ris_jax.write_report(tmp_path)
+    text = {
+        kind: (tmp_path / "report" / f"results.{kind}").read_text() for kind in ("md", "tex", "csv")
+    }
+    assert r"=1\|\$\\frac\$ \& 5%" in text["md"]
+    assert r"\<b\>\_x\_" in text["md"]
+    assert r"=1\textbar{}\$\textbackslash{}frac\$ \& 5\%" in text["tex"]
+    assert "\n'=1|" in text["csv"]
+
+
+def test_intervals_cover_the_truth_95_times_in_100():
+    random = np.random.default_rng(0)
+    covered = []
+    for _ in range(1000):
+        draws = random.exponential(1, 200)
+        values = 0.9 * draws + random.normal(0, 0.05, (5, 1)) + random.normal(0, 0.1, (5, 200))
+        limits = interval(values), paired_ratio(values, draws[None])
+        covered.append([low < 0.9 < high for _, low, high in limits])
+    np.testing.assert_allclose(np.mean(covered, 0), 0.95, atol=0.025)
