@@ -13,7 +13,6 @@ ddqn: &shared
     decay: 0.0003
     target_rate: 0.02
     batch_size: 128
-    replay_size: 200000
     exploration_steps: 500000
     epsilon_end: 0.08
 dqn: *shared

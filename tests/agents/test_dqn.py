@@ -8,7 +8,6 @@ from ris_jax.agents.dqn import DQN
 from ris_jax.agents.rollout import Transition
 from ris_jax.environment import Discrete, Environment, Observation, Timestep
 from tests import probes
-from tests.compiling import quick_compilation  # noqa: F401
 
 QUICK = DQN(
     hidden=(16,),

@@ -14,7 +14,6 @@ from ris_jax.scenarios.uav import Uav, UavDelivery, environment, links
 from ris_jax.scenarios.uav.audit import audit
 from ris_jax.solvers.flight.grid import Flight
 from tests import uav_oracle as oracle
-from tests.compiling import quick_compilation  # noqa: F401
 
 KEY = jax.random.key(0)
 SITE = Uav(**oracle.SMALL)

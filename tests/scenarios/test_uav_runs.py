@@ -10,7 +10,6 @@ from ris_jax.experiments.config import configure
 from ris_jax.report.flights import plot_flights
 from ris_jax.scenarios.uav import Uav, baselines, links
 from tests import uav_oracle as oracle
-from tests.compiling import quick_compilation  # noqa: F401
 
 FIELDS = oracle.SMALL | {"slots": 400, "leg_slots": (1, 20), "end_cell": (4, 0)}
 SITE = Uav(**FIELDS)
