@@ -37,6 +37,8 @@ def between(low: float, high: float) -> Rule:
 
 STATIC = "static"
 """In `Annotated`, keeps a float field out of the leaves because it decides a shape."""
+TRACED = "traced"
+"""In `Annotated`, makes an integer field a leaf, so that its values share a program."""
 
 Count = Annotated[int, Rule("at least 1", lambda value: value >= 1)]
 Natural = Annotated[int, Rule("at least 0", lambda value: value >= 0)]
@@ -190,7 +192,7 @@ def _hints(cls: Any) -> dict[str, Any]:
 
 def _holds_leaves(hint: Any) -> bool:
     args = typing.get_args(hint)
-    return hint is float or (STATIC not in args and any(map(_holds_leaves, args)))
+    return hint is float or TRACED in args or (STATIC not in args and any(map(_holds_leaves, args)))
 
 
 def _flatten(config: Config) -> tuple[list[Any], tuple[Any, ...]]:

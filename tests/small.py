@@ -5,7 +5,7 @@ import numpy as np
 
 SCENARIO = {"name": "mmwave", "antennas": 3, "users": 2, "elements": 4, "power_dbm": 60.0}
 AGENT = {"name": "td3", "hidden": [8], "environments": 4, "batch_size": 8, "replay_size": 64}
-AGENT |= {"warmup_steps": 8, "exploration_steps": 200}
+AGENT |= {"learning_rate": 1e-3, "warmup_steps": 8, "exploration_steps": 200}
 SETTINGS = {"steps": 40, "eval_every": 20, "samples": 8, "validation_samples": 8}
 SETTINGS |= {"methods": ["random_zf"]}
 

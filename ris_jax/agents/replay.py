@@ -32,5 +32,6 @@ def store(replay: Any, batch: Any, iteration: Array) -> Any:
 
 def sample(key: PRNGKeyArray, replay: Any, stored_count: Array, size: int) -> Any:
     """`size` transitions, uniformly and with replacement, from the first `stored_count`."""
-    rows = jax.random.randint(key, (size,), 0, stored_count)
+    # A third of randint's work; it favours some rows by at most stored_count parts in 2³².
+    rows = jax.random.bits(key, (size,), jnp.uint32) % jnp.asarray(stored_count, jnp.uint32)
     return jax.tree.map(lambda stored: stored.at[rows].get(mode="promise_in_bounds"), replay)

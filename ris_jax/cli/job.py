@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ris_jax.cli.cache import enable_compilation_cache
@@ -17,8 +19,21 @@ CALLS = {"report": "write_report"}
 """Python calls that are not named after their command."""
 
 
+class Refusal(BaseException):
+    """Carries an `InputError` past Hydra, which adds a line of its own to any `Exception`."""
+
+
 def run_job(command: str, sweep: list[str] | None, config: DictConfig) -> None:
     """Run `command`, alone or as one job of the `sweep` with these overrides."""
+    try:
+        _run(command, sweep, config)
+    except InputError as error:
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            raise
+        raise Refusal(error) from error
+
+
+def _run(command: str, sweep: list[str] | None, config: DictConfig) -> None:
     composed: Any = OmegaConf.to_container(config, resolve=True)
     composed.pop("cluster", None)
     # Null means "not typed", so that tuned and saved values show through.

@@ -15,7 +15,7 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ris_jax.cli.job import run_job
+from ris_jax.cli.job import Refusal, run_job
 from ris_jax.fields import InputError
 
 PATH_FIELDS = ("out", "run", "runs", "scenario.path")
@@ -40,6 +40,8 @@ def launch(command: str, arguments: list[str]) -> None:
     ):
         try:
             program(functools.wraps(run_job)(job))()
+        except Refusal as refusal:
+            raise refusal.args[0] from None
         except failures as error:
             raise InputError(_one_line(error)) from error
 

@@ -1,8 +1,10 @@
 """Whole-state Orbax checkpoints: one folder for each, renamed into place when it is complete."""
 
+import contextlib
 import shutil
+import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -89,8 +91,20 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
     return total
 
 
-def _checkpointer() -> ocp.Checkpointer:
-    return ocp.Checkpointer(ocp.CompositeCheckpointHandler())
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[ocp.Checkpointer]:
+    usual = sys.unraisablehook
+
+    def quieter(failure: Any) -> None:
+        if str(failure.exc_value) != "Event loop is closed":
+            usual(failure)
+
+    # After one array fails, each one still in flight would print a traceback, at any later time.
+    # So the filter is lifted only on success.
+    sys.unraisablehook = quieter
+    with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+        yield checkpointer
+    sys.unraisablehook = usual
 
 
 def _first_line(error: Exception) -> str:

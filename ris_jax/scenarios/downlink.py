@@ -13,6 +13,7 @@ from ris_jax import physics, solvers
 from ris_jax.environment import Environment, Inputs, Policy
 from ris_jax.fields import (
     STATIC,
+    TRACED,
     Count,
     Fraction,
     InputError,
@@ -66,6 +67,7 @@ class Downlink(Scenario):
         "codebook_phases",
         "power_levels",
         "episode_steps",
+        "proposals",
         "weights",
         "efficiency",
         "amplitude",
@@ -100,9 +102,11 @@ class Downlink(Scenario):
     """The direct agent turns "structured" into "equivariant"."""
     power_spread_db: Annotated[float, between(0, 60)] = 20.0
     """The equivariant formulation trains on powers up to this far from `power_dbm`."""
+    proposals: Annotated[int, between(1, 64)] = 3
+    """Designs that an equivariant policy offers for each draw; the best is kept."""
     fixed_channel: bool = False
     """Train and score on one draw."""
-    channel_seed: Seed | None = None
+    channel_seed: Annotated[Seed, TRACED] | None = None
     """Decides that draw; null follows the seed of the test draws."""
     episode_steps: Count = 20
     """Steps on one channel in the paper's formulation."""
@@ -174,7 +178,7 @@ class Downlink(Scenario):
 
     def draw(self, key: PRNGKeyArray) -> Draw:
         if self.fixed_channel:
-            key = jax.random.key(self.channel_seed or 0)
+            key = jax.random.key(0 if self.channel_seed is None else self.channel_seed)
         channel_key, error_key = jax.random.split(key)
         return computed_once(self.observed(error_key, self.channels(channel_key)))
 

@@ -11,14 +11,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ris_jax.environment import Continuous, Environment, Grid, Observation, Policy, Timestep
-from ris_jax.physics import Channels, abs2, db_to_amplitude, effective_channel, normalize
+from ris_jax.physics import Channels, abs2, db_to_amplitude, effective_channel, normalize, sum_rate
 from ris_jax.solvers import Design, Problem, mmse_precoder
 from ris_jax.solvers.matching import Matches, match, mix, overlaps, sharing_gains
 
 if TYPE_CHECKING:
     from ris_jax.scenarios.downlink import Downlink, Draw
 
-FIXED_BY_POLICY = ()
+FIXED_BY_POLICY = ("proposals",)
 OUTPUTS = 4
 """For each surface and user, logits of: the surface's share, the power sent through it, the power
 sent directly, and how hard other beams avoid the user."""
@@ -33,7 +33,7 @@ class State(NamedTuple):
 
 def environment(scenario: "Downlink", discrete: bool) -> Environment:
     """The one-step environment. Each episode has its own power, within ``power_spread_db``."""
-    return Environment(_reset, _step, Continuous(OUTPUTS), one_step=True)
+    return Environment(_reset, _step, Continuous(scenario.proposals * OUTPUTS), one_step=True)
 
 
 def follow(
@@ -95,7 +95,19 @@ def _observe(problem: Problem, matches: Matches) -> Observation:
     return Observation(grid)
 
 
-def _decode(problem: Problem, matches: Matches, action: Float[Array, "surfaces users 4"]) -> Design:
+def _decode(problem: Problem, matches: Matches, action: Array) -> Design:
+    """The proposal that does best on the known channel.
+
+    Gradients cannot cross the valley between two assignments, so proposals come to cover several.
+    """
+    proposals = action.reshape(*action.shape[:2], -1, OUTPUTS)
+    rates, designs = jax.vmap(_propose, (None, None, 2))(problem, matches, proposals)
+    return jax.tree.map(lambda leaf: leaf[rates.argmax()], designs)
+
+
+def _propose(
+    problem: Problem, matches: Matches, action: Float[Array, "surfaces users 4"]
+) -> tuple[Array, Design]:
     pointing, through, directly, care = jnp.moveaxis(action, -1, 0)
     reflection = mix(problem, matches, jax.nn.softmax(pointing))
     # Power follows the surfaces, so that turning one to another user is a single change.
@@ -105,4 +117,5 @@ def _decode(problem: Problem, matches: Matches, action: Float[Array, "surfaces u
     # An uncertain channel calls for beams that trust their nulls less than the power suggests.
     regard = shares * jnp.exp(3 * jnp.tanh(care.mean(0) / 3))
     h = effective_channel(problem.channels, reflection)
-    return Design(mmse_precoder(h, shares, regard), reflection)
+    precoder = mmse_precoder(h, shares, regard)
+    return sum_rate(h, precoder, 1.0, problem.weights), Design(precoder, reflection)

@@ -71,7 +71,7 @@ def test_the_curve_is_the_greedy_policy_on_draws_apart_from_training_and_test(sm
     greedy = evaluation.score(scenario, validation, designs)["weighted_sum_rate"].mean()
     assert list(curve) == [0, 20, 40]
     assert curve[small_run.summary["training"]["selected_steps"][0]] == max(curve.values())
-    assert max(curve.values()) == pytest.approx(greedy, rel=1e-5)
+    assert max(curve.values()) == pytest.approx(float(greedy), rel=1e-5)
     trained_on = whole_state(small_run.folder)[1]["0.episodes.state.draw.true.bs_ris"][0]
     draws = np.concatenate([trained_on, validation.problems.true.bs_ris, test.problems.true.bs_ris])
     assert len(np.unique(draws[:, 0, 0, 0])) == 4 + 8 + 8

@@ -109,7 +109,7 @@ def test_methods_see_the_estimate_and_never_the_true_channel():
     calls = [functools.partial(one, scenario, keys) for one in scenario.methods().values()]
     for formulation in ("structured", "paper", "equivariant"):
         acting = scenario.replace(formulation=formulation)
-        shape = (2, 3, 4) if formulation == "equivariant" else acting.environment(False).actions
+        shape = (2, 3, 12) if formulation == "equivariant" else acting.environment(False).actions
 
         def policy(key, seen, shape=shape):
             return jnp.full(shape, jax.tree.leaves(seen)[0].sum())
