@@ -188,8 +188,7 @@ class PPO(Agent):
             change, optimizer = self._optimizer(left).update(gradient, optimizer)
             return (optax.apply_updates(trained, change), optimizer), None
 
-        order = jnp.tile(jnp.arange(self.steps_per_iteration), (self.epochs, 1))
-        order = jax.random.permutation(key, order, axis=1, independent=True)
+        order = estimates.shuffles(key, self.epochs, self.steps_per_iteration)
         batches = order.reshape(self.epochs * self.minibatches, -1)
         (trained, optimizer), _ = jax.lax.scan(update, (state.trained, state.optimizer), batches)
         return state._replace(trained=trained, optimizer=optimizer)

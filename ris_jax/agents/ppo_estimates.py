@@ -1,8 +1,8 @@
-"""The estimators inside PPO: advantages, the clipped objective and running feature moments."""
+"""The small parts of PPO: advantages, the clipped objective, shuffling and feature moments."""
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 
 def advantages(
@@ -30,6 +30,17 @@ def clipped_objective(ratio: Array, advantage: Array, clip: ArrayLike) -> Array:
     [1.25, -2.0]
     """
     return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+def shuffles(key: PRNGKeyArray, count: int, size: int) -> Array:
+    """`count` random orders of ``range(size)``, good enough to deal out minibatches.
+
+    Each word holds random bits above an index. One plain sort of those is several times faster
+    than the keyed sorts of `jax.random.permutation`; the rare ties keep their order.
+    """
+    index = jnp.uint32(2 ** (size - 1).bit_length() - 1)
+    noise = jax.random.bits(key, (count, size), jnp.uint32) & ~index
+    return jnp.sort(noise | jnp.arange(size, dtype=jnp.uint32), stable=False) & index
 
 
 def merge_moments(

@@ -1,3 +1,5 @@
+import itertools
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -129,6 +131,15 @@ def test_the_clip_stops_only_the_gradients_that_would_move_further():
     ratio, advantage = np.array([0.5, 1.1, 1.5] * 2), np.repeat([2.0, -2.0], 3)
     slope = jax.jit(jax.vmap(jax.grad(estimates.clipped_objective), (0, 0, None)))
     assert slope(ratio, advantage, 0.2).tolist() == [2, 2, 0, 0, -2, -2]
+
+
+def test_shuffles_are_uniform_permutations():
+    orders = np.asarray(
+        jax.jit(estimates.shuffles, static_argnums=(1, 2))(jax.random.key(0), 3000, 3)
+    )
+    distinct, counts = np.unique(orders, axis=0, return_counts=True)
+    assert list(map(tuple, distinct)) == list(itertools.permutations(range(3)))
+    assert stats.chisquare(counts).pvalue > 0.01
 
 
 def test_running_moments_equal_those_of_all_batches():
