@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ris_jax.cli.main import main
 from ris_jax.experiments import checkpoints
 from ris_jax.experiments.config import configure
 
@@ -33,8 +34,9 @@ print(json.dumps(sum(spent)))
 
 def kills(work: Path, count: int = 20) -> None:
     """Kill `count` runs, each at its own random moment, and compare each with one never killed."""
-    command = [*COMMAND, "train", *SMALL, "steps=32000", "eval_every=6400"]
-    subprocess.run([*command, f"out={work / 'whole'}"], check=True, capture_output=True)
+    arguments = ["train", *SMALL, "steps=32000", "eval_every=6400"]
+    command = [*COMMAND, *arguments]
+    assert main([*arguments, f"out={work / 'whole'}"]) == 0
     chance, same, during_save = random.Random(0), 0, 0
     for trial in range(count):
         folder = work / str(trial)
@@ -50,7 +52,7 @@ def kills(work: Path, count: int = 20) -> None:
             job.kill()
         assert job.returncode == -9, "the run ended before it was killed"
         during_save += any(saves.glob("*tmp*"))
-        subprocess.run([*command, f"out={folder}"], check=True, capture_output=True)
+        assert main([*arguments, f"out={folder}"]) == 0
         same += _stored(folder) == _stored(work / "whole")
         print(f"{trial + 1} kills, {during_save} during a save, {same} end bit for bit", flush=True)
 
@@ -65,9 +67,9 @@ def cache(work: Path) -> None:
 
 
 def memory(work: Path) -> None:
-    """Resident memory at each tenth of a run ten times the default length. Linux only."""
-    steps = 10 * configure().settings.steps
-    command = [*COMMAND, "train", f"steps={steps}", "methods=[]", f"out={work}"]
+    """Resident memory at each tenth of a DQN run ten times the default length. Linux only."""
+    steps = 10 * configure(agent="dqn").settings.steps
+    command = [*COMMAND, "train", "agent=dqn", *SMALL, f"steps={steps}", f"out={work}"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         assert job.stderr
         resident = [

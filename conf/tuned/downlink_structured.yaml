@@ -25,3 +25,11 @@ dqn: &dqn
     decay: 1.0e-3
     epsilon_end: 0.1
 ddqn: *dqn
+ppo: &ppo
+  steps: 409_600
+  eval_every: 25_600
+  agent:
+    environments: 512
+    rollout_steps: 1
+    anneal_steps: 409_600
+ppo_cdt: *ppo

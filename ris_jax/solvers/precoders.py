@@ -3,14 +3,13 @@
 `ris_jax.physics.scale_to_unit_noise` brings physical channels to that form.
 """
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float
 
 from ris_jax.physics import abs2, matmul, normalize, sum_rate
 from ris_jax.physics.rates import split_powers
 from ris_jax.solvers.ascent import Stopping, ascend, keep_better
-
-ROUNDING_MARGIN = 16
 
 Channel = Complex[Array, "users antennas"]
 Precoder = Complex[Array, "antennas users"]
@@ -89,8 +88,20 @@ def _root(power: Array) -> Array:
 
 
 def _regularized_inverse(h: Channel) -> Precoder:
-    """``Hᴴ (H Hᴴ + I)⁻¹``, by one users-by-users solve."""
-    gram = matmul(h, h.conj().T)
-    # Past 60 dB the identity alone is rounded away, and a channel of low rank would give NaN.
-    gram += jnp.eye(len(h)) * (1 + ROUNDING_MARGIN * jnp.finfo(gram.dtype).eps * gram.real)
-    return jnp.linalg.solve(gram, h).conj().T
+    """``Hᴴ (H Hᴴ + I)⁻¹``, which is ``Aᴴ B`` if ``[A, B]`` is ``[H, I]`` with orthonormal rows.
+
+    That avoids ``H Hᴴ + I``, in which single precision loses the identity past 60 dB
+    and a channel of low rank gives NaN. A library QR would run draw by draw on a GPU.
+    """
+
+    def add_row(basis: Array, numbered: tuple[Array, Array]) -> tuple[Array, None]:
+        index, row = numbered
+        # The second pass of Gram-Schmidt removes the rounding errors of the first.
+        for _ in range(2):
+            row -= matmul(matmul(basis, row.conj()).conj(), basis)
+        return basis.at[index].set(row * jax.lax.rsqrt(abs2(row).sum())), None
+
+    users, antennas = h.shape
+    rows = jnp.hstack([h, jnp.eye(users, dtype=h.dtype)])
+    basis, _ = jax.lax.scan(add_row, jnp.zeros_like(rows), (jnp.arange(users), rows))
+    return matmul(basis[:, :antennas].conj().T, basis[:, antennas:])

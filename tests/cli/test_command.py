@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+# Its import closes absl's log stream unless that is sys.stderr, which it is not under capsys.
+import submitit  # noqa: F401
+
 from ris_jax.cli.main import main
 from tests import small
 

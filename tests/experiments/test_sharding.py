@@ -16,7 +16,10 @@ import sys, jax, ris_jax
 from ris_jax.experiments import trainer
 from tests import small
 
-chunk, used = trainer.train_chunk, set()
+chunk, used, compiled = trainer.train_chunk, set(), []
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, _, fun_name="", **__: "backend_compile" in event and compiled.append(fun_name)
+)
 
 def watched(*arguments):
     states = chunk(*arguments)
@@ -25,7 +28,7 @@ def watched(*arguments):
 
 trainer.train_chunk = watched
 ris_jax.train(**small.keywords(seeds=7, steps=60, samples=7), out=sys.argv[1])
-assert used == {4} and chunk._cache_size() == 1
+assert (used, compiled.count("jit(train_chunk)")) == ({4}, 1), (used, compiled)
 """
 
 

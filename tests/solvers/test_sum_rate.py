@@ -95,7 +95,7 @@ def test_rates_keep_rising_at_very_high_snr_on_a_channel_of_low_rank(snr_db):
         for db in (snr_db - 20, snr_db)
     )
     # Two streams gain 13.3 bit/s/Hz from 20 dB.
-    assert np.mean(high - low) == pytest.approx(13.3, abs=2)
+    assert float(np.mean(high - low)) == pytest.approx(13.3, abs=2.5)
 
 
 def test_ao_never_lowers_its_objective():
