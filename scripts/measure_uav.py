@@ -36,15 +36,12 @@ PARTS = {
             f"train scenario={name} scenario.layout_seed={seed + 1} seed={seed}"
             for seed in range(5)
         ]
-        for name in SCENARIOS
+        for name in SCENARIOS[:2]
     },
     "compass": [
         "train scenario=uav scenario.landmark_headings=false scenario.leg_slots=[1,4,27] seeds=5"
     ],
-    **{
-        f"paper_{agent}": [f"train scenario=uav scenario.formulation=paper agent={agent}"]
-        for agent in ("ddqn", "dqn")
-    },
+    "paper": ["train scenario=uav scenario.formulation=paper"],
 }
 
 

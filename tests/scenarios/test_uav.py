@@ -193,6 +193,7 @@ def test_the_audit_names_the_rule_that_a_flight_breaks(rule, slot, position, sec
 def test_selection_prefers_met_tasks_to_a_higher_rate():
     scores = {"secrecy_rate": jnp.array([0.0, 9, 12, 14]), "tasks_met": jnp.array([1, 1, 0.5, 0.5])}
     assert SITE.selection_score(scores).argsort().tolist() == [2, 3, 0, 1]
+    assert SITE.replace(formulation="paper").selection_score(scores).argmax() == 3
 
 
 def test_step_compiles_once_for_any_powers_and_positions():

@@ -114,8 +114,10 @@ class Uav(Site):
         }
 
     def selection_score(self, scores: dict[str, Array]) -> Array:
-        """A flight that meets every task beats any that does not."""
+        """A flight that meets every task beats any that does not, if the agent can see them."""
         rate = scores["secrecy_rate"]
+        if self.formulation == "paper":
+            return rate
         return jnp.where(scores["tasks_met"] < 1, scores["tasks_met"] - 1 - 1 / (1 + rate), rate)
 
     def export(self, solutions: Solution) -> dict[str, np.ndarray]:
