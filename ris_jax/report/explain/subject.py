@@ -1,5 +1,6 @@
 """What is explained: one seed's tree, its names, and the states that it meets."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -36,7 +37,8 @@ class Subject:
 
         self.inputs = _names(env.feature_names, "input", self.states.shape[1])
         self.features = [f"f{number}" for number in range(self.maps.shape[1])]
-        self.outputs = _names(env.action_names, "output", self.logits.shape[1])
+        choices = [f"head {h}: choice {c}" for h, n in enumerate(self.sizes) for c in range(n)]
+        self.outputs = _names(env.action_names or choices, "output", self.logits.shape[1])
 
         self.routes, rule = jax.device_get(_routes(weights, seen.features))
         """Ones and zeros: decision leaves by feature leaves by states."""
@@ -100,7 +102,7 @@ def _routes(weights: Any, states: Array) -> tuple[Array, Array]:
     return taken, rule_index(weights["rules"], states)
 
 
-def _names(given: tuple[str, ...], kind: str, count: int) -> list[str]:
+def _names(given: Sequence[str], kind: str, count: int) -> list[str]:
     """Names on one line each, so that none can break out of a label or a comment."""
     names = given or [f"{kind} {number}" for number in range(count)]
     return ["".join(c if c.isprintable() else " " for c in name) for name in names]
