@@ -12,11 +12,28 @@ from ris_jax.fields import Config, Count, InputError
 
 Method = Callable[[Any, PRNGKeyArray, Any], Any]
 """``method(scenario, keys, problems) -> solutions`` over a batch of draws. It must be jittable."""
+CPU_BATCH = 8
 
 
 def per_draw(design: Callable[[Any, PRNGKeyArray, Any], Any]) -> Method:
     """The `Method` that applies ``design(scenario, key, problem)`` to each draw on its own."""
     return jax.vmap(design, in_axes=(None, 0, 0))
+
+
+def per_draw_until_converged(design: Callable[[Any, PRNGKeyArray, Any], Any]) -> Method:
+    """`per_draw` for an iterative design.
+
+    A batch runs until its slowest draw has converged. A CPU gains little from wide batches, so it
+    takes a few draws at a time.
+    """
+
+    def method(scenario: Any, keys: PRNGKeyArray, problems: Any) -> Any:
+        count = len(keys)
+        widest = CPU_BATCH if jax.default_backend() == "cpu" else count
+        size = max(size for size in range(1, widest + 1) if count % size == 0)
+        return jax.lax.map(lambda one: design(scenario, *one), (keys, problems), batch_size=size)
+
+    return method
 
 
 def draw_keys(key: PRNGKeyArray, indices: Any) -> PRNGKeyArray:

@@ -26,7 +26,7 @@ from ris_jax.fields import (
 from ris_jax.physics import AmplitudeModel, Channels, Hardware
 from ris_jax.physics.numerics import computed_once
 from ris_jax.scenarios import equivariant, paper, structured
-from ris_jax.scenarios.base import Method, Metric, Scenario, per_draw
+from ris_jax.scenarios.base import Method, Metric, Scenario, per_draw_until_converged
 from ris_jax.solvers import Design, Problem, Stopping
 
 MAX_ENTRIES = 2**24
@@ -233,7 +233,7 @@ def _solver(solve: Callable[[Downlink, PRNGKeyArray, Problem, Stopping], Design]
         stopping = Stopping(scenario.solver_rounds, scenario.solver_tolerance)
         return solve(scenario, key, scenario.known(draw), stopping)
 
-    return per_draw(design)
+    return per_draw_until_converged(design)
 
 
 FORMULATIONS: dict[str, Any] = {
