@@ -29,6 +29,7 @@ bench: $(PEERS)/.installed
 	$(PEERS)/bin/python -m scripts.bench $(ROWS)
 
 bench-learning: $(PEERS)/.installed
+	$(PEERS)/bin/python -m scripts.bench.baselines_on_gym
 	$(PEERS)/bin/python -m scripts.bench.learning
 
 $(PEERS)/.installed: requirements.lock scripts/bench/requirements.txt

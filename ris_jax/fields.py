@@ -184,10 +184,12 @@ def _rules(hint: Any) -> list[Rule]:
     return [note for note in typing.get_args(hint)[1:] if isinstance(note, Rule)]
 
 
-@functools.cache
-def _hints(cls: Any) -> dict[str, Any]:
+def _read_hints(cls: Any) -> dict[str, Any]:
     hints = typing.get_type_hints(cls, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
+
+
+_hints: Callable[[Any], dict[str, Any]] = functools.cache(_read_hints)
 
 
 def _holds_leaves(hint: Any) -> bool:

@@ -28,11 +28,9 @@ class _Compiled:
     def __init__(
         self, count: int, scenario: str | Scenario, discrete: bool | None, fields: dict[str, Any]
     ) -> None:
-        named = isinstance(scenario, str)
-        chosen = build_scenario(
-            {"name": scenario} | fields if named else scenario.replace(**fields)
-        )  # type: ignore[union-attr]
-        self.scenario = chosen = chosen.seeded(0).for_inputs("vector")
+        if isinstance(scenario, str):
+            scenario, fields = build_scenario({"name": scenario} | fields), {}
+        self.scenario = chosen = scenario.replace(**fields).seeded(0).for_inputs("vector")
         if discrete is None:
             discrete = configure(chosen).agent.discrete  # type: ignore[union-attr]
         self.env, self.count = chosen.environment(discrete), count
@@ -93,7 +91,8 @@ class _Compiled:
             state, timestep = self.env.step(step_key, state, action, scenario)
             return (jax.random.key_data(key), state), timestep
 
-        return jax.vmap(one)(*before, actions)
+        words, states = before
+        return jax.vmap(one)(words, states, actions)
 
 
 class ScenarioEnv(gymnasium.Env):

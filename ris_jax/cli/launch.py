@@ -30,7 +30,11 @@ def launch(command: str, arguments: list[str]) -> None:
     options, overrides = _split(arguments)
     overrides = [_literal_path(override, sweeping) for override in overrides]
     job = functools.partial(run_job, command, overrides if sweeping else None)
-    failures = (HydraException, OmegaConfBaseException, *_cluster_failures(overrides, sweeping))
+    failures: tuple[type[Exception], ...] = (
+        HydraException,
+        OmegaConfBaseException,
+        *_cluster_failures(overrides, sweeping),
+    )
     _register_open_config()
     program = hydra.main(version_base="1.3", config_path="pkg://ris_jax.conf", config_name="config")
     # Hydra reads sys.argv, and prints its own tracebacks unless told to raise.

@@ -173,7 +173,8 @@ class _Run:
     def finish(self) -> list[Trained]:
         selected = self.best.weights, self.device_seeds, self.varied
         leaves, layout = jax.tree.flatten(trainer.finish(self.agent, self.scenario, *selected))
-        weights = map(layout.unflatten, zip(*map(self._by_point, leaves), strict=True))
+        by_point = zip(*map(self._by_point, leaves), strict=True)
+        weights = [jax.tree.unflatten(layout, own) for own in by_point]
         steps = (
             self._by_point(self.best.iteration).astype(np.int64) * self.agent.steps_per_iteration
         )

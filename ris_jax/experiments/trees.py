@@ -25,7 +25,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray], template: Any) -> Any:
             return np.zeros(wanted.shape, wanted.dtype)
         if name not in arrays:
             raise ValueError(f"{name} is missing")
-        stored = arrays[name]
+        stored: Any = arrays[name]
         leaf = jax.random.wrap_key_data(stored) if _is_key(wanted) else stored.astype(wanted.dtype)
         if leaf.shape != wanted.shape:
             raise ValueError(f"{name} has shape {leaf.shape} and not {wanted.shape}")

@@ -27,7 +27,7 @@ class AmplitudeModel(NamedTuple):
         """β at the phases of the unit-modulus `setting`."""
         rise = (jnp.imag(setting * phasor(self.shift_rad).conj()) + 1) / 2
         # Rounding can leave [0, 1], and a power of exactly 0 has no finite gradient.
-        return self.floor + (1 - self.floor) * jnp.clip(rise, 1e-12, 1) ** self.exponent
+        return jnp.clip(rise, 1e-12, 1) ** self.exponent * (1 - self.floor) + self.floor
 
 
 @jax.tree_util.register_dataclass

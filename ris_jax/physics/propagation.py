@@ -16,7 +16,7 @@ def path_loss_db(distance_m: ArrayLike, at_1m_db: ArrayLike, per_decade_db: Arra
     >>> round(float(path_loss_db(100.0, 61.4, 20.0)), 1)
     101.4
     """
-    return at_1m_db + per_decade_db * jnp.log10(distance_m)
+    return jnp.log10(distance_m) * per_decade_db + at_1m_db
 
 
 def complex_normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Array:

@@ -20,7 +20,7 @@ def sinr(
     Array([2., 2.], dtype=float32)
     """
     # In units of the noise's amplitude, squares of physical gains stay within float32.
-    scale = jax.lax.stop_gradient(jnp.where(noise > 0, noise, 1.0))
+    scale = jax.lax.stop_gradient(jnp.where(jnp.greater(noise, 0), noise, 1.0))
     signal, interference = split_powers(matmul(h, precoder) * jax.lax.rsqrt(scale))
     return signal / (interference + noise / scale)
 

@@ -1,6 +1,6 @@
 """A sweep's tables, and a plot over each swept field with its numbers beside it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,7 @@ def _plot(stem: Path, field: str, panels: Sequence[tuple[tuple[str, ...], Rows]]
     files.write_csv(stem.with_name(f"{stem.name}.csv"), rows)
 
 
-def _draw(axes: Axes, field: str, rows: Rows) -> list[Mapping[str, Any]]:
+def _draw(axes: Axes, field: str, rows: Rows) -> list[dict[str, Any]]:
     """One line with error bars for each method, and the numbers drawn at each x."""
     values = sorted({row[field] for row in rows}, key=value_order)
     numeric = all(type(value) in (int, float) for value in values)

@@ -57,7 +57,10 @@ def environment(scenario: "Downlink", discrete: bool) -> Environment:
     size = (scenario.surfaces + 1) * scenario.users
     actions = Discrete(_head_sizes(scenario)) if discrete else Continuous(size)
     step = functools.partial(_step, discrete)
-    return Environment(_reset, step, actions, one_step=True, feature_names=_names(scenario))
+    choices = _choice_names(scenario) if discrete else ()
+    return Environment(
+        _reset, step, actions, one_step=True, feature_names=_names(scenario), action_names=choices
+    )
 
 
 def follow(
@@ -104,6 +107,16 @@ def _head_sizes(scenario: "Downlink") -> tuple[int, ...]:
     return (users,) * scenario.surfaces + (scenario.power_levels,) * users + beams
 
 
+def _choice_names(scenario: "Downlink") -> tuple[str, ...]:
+    surfaces, users = range(1, scenario.surfaces + 1), range(1, scenario.users + 1)
+    beams = range(scenario.codebook_size * (scenario.beams == "codebook"))
+    return (
+        *(f"surface {surface} to user {user}" for surface in surfaces for user in users),
+        *(f"user {user} at level {n}" for user in users for n in range(scenario.power_levels)),
+        *(f"user {user} on beam {beam}" for user in users for beam in beams),
+    )
+
+
 def _reset(key: PRNGKeyArray, scenario: "Downlink") -> tuple[State, Observation]:
     draw = scenario.draw(key)
     problem = scenario.known(draw)
@@ -135,7 +148,7 @@ def _view(problem: Problem) -> View:
         return (taken | (jnp.arange(users) == user), served), user
 
     nobody = jnp.zeros(users, bool), jnp.full(len(worth), -1)
-    _, user_order = jax.lax.scan(pick, nobody, jnp.resize(surface_order, users))
+    _, user_order = jax.lax.scan(pick, nobody, jnp.resize(surface_order, (users,)))
     return View(matches, sharing, surface_order, user_order)
 
 
