@@ -1,0 +1,109 @@
+"""Times what users wait for besides training: start-up, the adapter, files, reports and growth."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import jax
+import numpy as np
+from jax.tree_util import Partial
+
+import ris_jax
+import ris_jax.gym
+from ris_jax.experiments import evaluation, trainer
+from ris_jax.experiments.config import build_scenario, configure
+
+COMMAND = str(Path(sys.executable).with_name("ris-jax"))
+
+
+def seconds(run: Callable[[], Any], repeats: int = 3) -> float:
+    """The median, after one run that is not counted."""
+    times = []
+    for _ in range(1 + repeats):
+        began = time.perf_counter()
+        jax.block_until_ready(run())
+        times.append(time.perf_counter() - began)
+    return statistics.median(times[1:])
+
+
+def start_up(work: Path) -> None:
+    def process(*command: str) -> float:
+        return seconds(lambda: subprocess.run(command, check=True, capture_output=True).stdout)
+
+    print(f"ris-jax --help: {process(COMMAND, '--help'):.2f} s")
+    for module in ("jax", "ris_jax.physics"):
+        print(f"import {module}: {process(sys.executable, '-c', f'import {module}'):.2f} s")
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(work / "cache")}
+    for cache in ("cold", "warm"):
+        began, command = time.perf_counter(), [COMMAND, "train", f"out={work / cache}"]
+        with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as job:
+            lines = [time.perf_counter() - began for _ in range(2) if job.stderr.readline()]
+            job.kill()
+        print(f"train, {cache}: first line {lines[0]:.1f} s, first validation {lines[1]:.1f} s")
+
+
+def adapter(work: Path) -> None:
+    for name in ("MmWave", "Uav", "Secure"):
+        for count in (1, 1024):
+            envs = gymnasium.make_vec(f"RisJax/{name}-v0", count, autoreset_mode="SameStep")
+            envs.reset(seed=0)
+            actions = envs.action_space.sample()
+            took = seconds(
+                lambda envs=envs, actions=actions: [envs.step(actions) for _ in range(20)]
+            )
+            print(f"Gymnasium {name}, {count} at once: {1e6 * took / 20 / count:.1f} µs a step")
+
+
+def files(work: Path) -> None:
+    path = ris_jax.sample("mmwave", samples=10_000, mat=True, out=work / "channels")
+    for file in (path, path.with_suffix(".mat")):
+        fields = {"name": "file", "path": file, "power_dbm": 30, "noise_dbm": -85}
+        took = seconds(lambda fields=fields: build_scenario(fields).draws)
+        print(f"loading 10,000 draws from {file.suffix}: {took:.2f} s")
+    result = ris_jax.solve("mmwave", samples=2, methods=["random_zf"], out=work / "one", quiet=True)
+    for index in range(500):
+        result.summary["config"]["seed"], point = divmod(index, 100)
+        result.summary["config"]["scenario"] |= {"power_dbm": point % 10, "users": point // 10 + 1}
+        (work / "runs" / str(index)).mkdir(parents=True)
+        (work / "runs" / str(index) / "result.json").write_text(json.dumps(result.summary))
+    print(f"gather on 500 runs: {seconds(lambda: ris_jax.gather(work / 'runs').rows):.2f} s")
+    command = [COMMAND, "report", f"runs={work / 'runs'}"]
+    took = seconds(lambda: subprocess.run(command, check=True, capture_output=True).stdout, 1)
+    print(f"ris-jax report on 500 runs, with 20 panels: {took:.1f} s")
+
+
+def growth(work: Path) -> None:
+    """Twenty rounds of `ao`, so that the number of rounds does not hide their cost."""
+    for larger in ({}, {"elements": 600}, {"users": 40}, {"antennas": 200}):
+        scenario = build_scenario({"solver_rounds": 20, "solver_tolerance": 0} | larger)
+        chunk = evaluation.load_chunk(scenario.problems, jax.random.key(0), np.arange(32))
+        inputs = Partial(scenario.methods()["ao"]), scenario, chunk
+        program = evaluation.design.lower(*inputs).compile()
+        took = seconds(lambda program=program, inputs=inputs: program(*inputs))
+        working = program.memory_analysis().temp_size_in_bytes / 2**20
+        print(f"ao {larger}: {1e3 * took / 32:.2f} ms a draw, {working:.1f} MiB of working memory")
+    scenario, agent, _ = configure(agent={"warmup_steps": 0})
+    for seeds in (1, 10):
+        held = [trainer.initialise(agent, scenario, np.arange(seeds, dtype=np.uint32))[0]]
+
+        def chunk_of_20(held: list[Any] = held) -> Any:
+            held[0] = trainer.train_chunk(agent, scenario, held[0], 0, 20)
+            return held
+
+        print(f"td3, {seeds} seed(s): {1e3 * seconds(chunk_of_20) / 20:.1f} ms an iteration")
+
+
+PARTS = {part.__name__: part for part in (start_up, adapter, files, growth)}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for chosen in sys.argv[1:] or PARTS:
+            PARTS[chosen](Path(scratch))
