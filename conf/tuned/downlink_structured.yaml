@@ -1,4 +1,4 @@
-# mmwave, rician and file in the structured formulation. Tuned on seeds from 100 up.
+# Sum-rate scenarios in the structured formulation. Tuned on seeds from 100 up.
 td3:
   steps: 1_000_000
   eval_every: 50_000

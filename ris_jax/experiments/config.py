@@ -113,7 +113,9 @@ def configure(
     chosen = _describe(agent) if isinstance(agent, Agent) else agent
     values = _with_preset("agent", chosen, scenario.usual_agent)
     scenario = scenario.for_inputs(_target(Agent, values["_target_"]).inputs)
-    tuned = dict(_read("tuned", scenario.tuning).get(values.get("name"), {}))
+    by_agent = _read("tuned", scenario.tuning)
+    by_agent = _read("tuned", by_agent.get("_others_as_in_", "")) | by_agent
+    tuned = dict(by_agent.get(values.get("name"), {}))
     defaults = tuned.pop("agent", {})
     if checked("preset", settings.pop("preset", None), Literal["gpu"] | None):
         if isinstance(agent, Agent):

@@ -87,6 +87,10 @@ class Rician(Downlink):
                 "or antennas"
             )
 
+    @property
+    def tuning(self) -> str:
+        return "rician_structured" if self.formulation == "structured" else super().tuning
+
     def channels(self, key: PRNGKeyArray) -> Channels:
         user_key, direct_key, first_key, second_key = jax.random.split(key, 4)
         assert self.users
