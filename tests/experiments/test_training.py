@@ -122,15 +122,25 @@ def test_ctrl_c_saves_before_it_interrupts(longer_run, tmp_path, monkeypatch):
     small.assert_same(whole_state(tmp_path), whole_state(longer_run.folder))
 
 
-@pytest.mark.parametrize("damage", ["truncated", "one byte changed"])
-def test_a_damaged_checkpoint_gives_way_to_the_one_before(copied, longer_run, capsys, damage):
-    files = [path for path in (copied / "checkpoints" / "10").rglob("*") if path.is_file()]
-    value = whole_state(copied)[1]["0.key"].tobytes()
-    for path in files:
-        stored = path.read_bytes()
-        path.write_bytes(
-            stored[:20] if damage == "truncated" else stored.replace(value, value[::-1])
-        )
+def with_one_byte_changed(stored):
+    middle = len(stored) // 2
+    return stored[:middle] + bytes([stored[middle] ^ 1]) + stored[middle + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("*", lambda stored: stored[:20]),
+        ("d/*", with_one_byte_changed),
+        ("notes/metadata", lambda stored: stored.replace(b'"checksum": ', b'"checksum": -')),
+    ],
+    ids=["truncated", "one byte changed", "another checksum"],
+)
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(
+    copied, longer_run, capsys, pattern, damage
+):
+    for path in filter(Path.is_file, (copied / "checkpoints" / "10").rglob(pattern)):
+        path.write_bytes(damage(path.read_bytes()))
     ris_jax.train(**small.keywords(steps=80), out=copied)
     assert "is damaged" in capsys.readouterr().err
     small.assert_same(whole_state(copied), whole_state(longer_run.folder))
