@@ -20,7 +20,9 @@ from ris_jax.experiments.folder import make_folder, write_csv
 from ris_jax.experiments.statistics import paired_ratio
 from ris_jax.report.style import figure, method_style
 
-RUNS = {"td3": "td3_30", "dqn": "dqn_30", "ppo": "ppo_30", "direct": "direct_30"}
+AGENTS = ("td3", "dqn", "ppo", "ppo_cdt", "direct")
+"""On one-step episodes DDQN is DQN."""
+SHOWN = ("", "_unrefined", "_hard")
 SINGLE_DRAWS = 32
 NEAR_THE_BEST = 0.9
 
@@ -28,14 +30,16 @@ NEAR_THE_BEST = 0.9
 def all_methods() -> dict[str, Any]:
     """The solvers, with `matched` refined as much as `direct` is, and each trained agent."""
     methods = contenders(configure(learns=False, refine=configure(agent="direct").settings.refine))
-    for agent, name in RUNS.items():
-        run = Path("outputs/results", name)
+    for agent in AGENTS:
+        run = Path("outputs/results", f"{agent}_30")
         if not (run / "result.json").exists():
             ris_jax.train("mmwave", agent, out=run, methods=[])
         experiment = reconfigure(policies.saved_config(run), methods=[])
         own = contenders(experiment, policies.load_policy(run, experiment))
         # An agent acts in its own formulation; draws and scores are the same in all of them.
         for method, (seed, *_) in own.items():
+            if method.removeprefix(agent) not in SHOWN:
+                continue
             methods[method] = [jax.tree_util.Partial(_within, seed, experiment.scenario)]
     return methods
 
@@ -79,7 +83,7 @@ def measure() -> list[dict[str, Any]]:
 
 
 def plot(stem: Path, rows: list[dict[str, Any]]) -> None:
-    with figure(stem, (7.4, 4.2)) as drawing:
+    with figure(stem, (7.6, 4.2)) as drawing:
         panels = drawing.subplots(2, 2, sharex="col", sharey="row", height_ratios=(3, 1))
         for (top, bottom), column, title in zip(
             panels.T, ("batched_ms", "alone_ms"), ("in batches", "one draw at a time"), strict=True

@@ -14,6 +14,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from ris_jax.cli.job import Refusal, run_job
 from ris_jax.fields import InputError
@@ -33,6 +34,7 @@ def launch(command: str, arguments: list[str]) -> None:
     failures: tuple[type[Exception], ...] = (
         HydraException,
         OmegaConfBaseException,
+        YAMLError,
         *_cluster_failures(overrides, sweeping),
     )
     _register_open_config()

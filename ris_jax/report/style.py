@@ -19,6 +19,7 @@ DASHES = ("--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
 METHODS = (
     *("td3", "dqn", "ao", "matched", "random_wmmse", "random_zf", "ao_multistart", "no_ris"),
     *("direct", "ddqn", "ppo", "ppo_cdt", "matched_refined", "direct_unrefined", "exhaustive"),
+    *("ppo_cdt_hard", "ppo_cdt_rules"),
 )
 
 SETTINGS: dict[Any, Any] = {

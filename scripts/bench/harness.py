@@ -9,6 +9,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
+
 ROUNDS = 5
 ROUND_SECONDS = 0.25
 LIBRARIES = ["torch", "jax", "rejax", "stable_baselines3", "pymanopt", "ris_jax.api"]
@@ -61,6 +63,8 @@ def time_sides(sides: dict[str, Callable[[], Work]]) -> dict[str, Timing]:
 
 
 def _serve(build: Callable[[], Work], pipe: Connection) -> None:
+    # Importing pymanopt turns double precision on.
+    jax.config.update("jax_enable_x64", False)
     before, began = _memory_mib("VmRSS"), time.perf_counter()
     work = build()
     work.run()

@@ -72,6 +72,13 @@ def test_bad_input_ends_in_one_message_before_compiling(arguments, cause, capsys
     assert not list(Path().iterdir())
 
 
+def test_broken_yaml_is_named_with_its_line(capsys):
+    Path("mine/scenario").mkdir(parents=True)
+    Path("mine/scenario/pasted.yaml").write_text("```yaml\nname: pasted\n```\n")
+    assert main(["solve", "--config-dir", "mine", "scenario=pasted"]) == 1
+    assert 'pasted.yaml", line 1' in capsys.readouterr().err
+
+
 def test_help_names_every_choice_without_loading_jax():
     script = "from ris_jax.cli.main import main; main(['--help']); import sys; print(*sys.modules)"
     words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
