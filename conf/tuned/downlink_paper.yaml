@@ -1,8 +1,9 @@
-# The mmWave paper's formulation, tuned on a fixed channel (M = 20, 45 dBm) and seeds from 100 up.
-# An action changes no later reward, so any discount above 0 only adds noise to the targets.
+# The mmWave paper's formulation, tuned on fixed channels with seeds from 100 up.
+# Random designs earn next to nothing, so rewards are scaled up until they outweigh the networks'
+# first errors. Centring keeps the values small at the paper's discount.
 td3:
-  steps: 400_000
-  eval_every: 20_000
+  steps: 150_000
+  eval_every: 7500
   validation_samples: 64
   agent:
     hidden: paper
@@ -12,7 +13,10 @@ td3:
     replay_size: 4096
     learning_rate: 3.0e-3
     actor_learning_rate: 1.0e-4
-    discount: 0.0
+    decay: 1.0e-5
+    discount: 0.99
+    reward_scale: 1000.0
+    centered: true
     noise: ou
     ou_reversion: 0.9
     noise_start: 0.2
@@ -23,12 +27,14 @@ dqn: &dqn
   validation_samples: 64
   agent:
     hidden: paper
-    width_cap: 64
+    width_cap: 32
     environments: 16
-    batch_size: 64
+    batch_size: 32
     replay_size: 4096
+    learning_rate: 3.0e-4
     discount: 0.5
-    reward_scale: 0.1
+    reward_scale: 10.0
+    centered: true
     exploration_steps: 40_000
     epsilon_end: 0.1
 ddqn: *dqn

@@ -38,9 +38,6 @@ class DQN(OffPolicy):
     mixing: Literal["independent", "mean"] = "independent"
     """Whether each head is fitted to the target on its own, or their mean is."""
     loss: Literal["squared", "huber"] = "squared"
-    centered: bool = False
-    """Subtract each batch's mean from its targets, as relative value iteration does. Values then
-    stay near 0 at any discount. It shifts every reward alike, so episodes must never terminate."""
     target_every: Count = 1
     """Updates from one target update to the next."""
     epsilon_start: Fraction = 1.0
@@ -81,18 +78,18 @@ class DQN(OffPolicy):
     ) -> tuple[Array, None]:
         values = self.values(state.learner.online, env, state.episodes.observation)
         coin, pick = jax.random.uniform(key, (2, *values.shape[:-1]))
-        allowed_so_far = jnp.cumsum(values != -jnp.inf, -1)
-        rank = jnp.floor(pick * allowed_so_far[..., -1])
-        random = jnp.argmax(allowed_so_far > rank[..., None], -1)
+        if state.episodes.observation.allowed is None:
+            random = (pick * np.array(_sizes(env))).astype(int)
+        else:
+            allowed_so_far = jnp.cumsum(values != -jnp.inf, -1)
+            random = jnp.argmax(allowed_so_far > pick[..., None] * allowed_so_far[..., -1:], -1)
         epsilon = self.epsilon_start + progress * (self.epsilon_end - self.epsilon_start)
         return jnp.where(coin < epsilon, random, values.argmax(-1)), None
 
     def learn(
         self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
     ) -> Learner:
-        target = self.bootstrap(batch, self._next_value(learner, batch, env))
-        if self.centered:
-            target -= target.mean()
+        target = self.bootstrap(batch, lambda seen: self._next_value(learner, seen, env))
 
         def loss(params: Any) -> tuple[Array, Any]:
             weights = {**learner.online, "params": params}
@@ -115,13 +112,11 @@ class DQN(OffPolicy):
         rate = jnp.where((count + 1) % self.target_every == 0, self.target_rate, 0)
         return Learner(online, optax.incremental_update(online, learner.target, rate), optimizer)
 
-    def _next_value(self, learner: Learner, batch: Transition, env: Environment) -> Array:
-        if batch.next_observation is None:
-            return jnp.zeros(())
+    def _next_value(self, learner: Learner, seen: Observation, env: Environment) -> Array:
         if not self.double:
-            return self.values(learner.target, env, batch.next_observation).max(-1).mean(-1)
-        best = self.values(learner.online, env, batch.next_observation).argmax(-1)
-        return self._values_of(learner.target, env, batch.next_observation, best, False)[0].mean(-1)
+            return self.values(learner.target, env, seen).max(-1).mean(-1)
+        best = self.values(learner.online, env, seen).argmax(-1)
+        return self._values_of(learner.target, env, seen, best, False)[0].mean(-1)
 
     def _values_of(
         self, weights: Any, env: Environment, seen: Observation, action: Array, training: bool

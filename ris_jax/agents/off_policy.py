@@ -1,5 +1,6 @@
 """The act, store and learn cycle that DQN and TD3 share."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
@@ -48,6 +49,9 @@ class OffPolicy(Agent):
     """The learning rate after n updates is ``learning_rate / (1 + decay·n)``."""
     discount: Fraction = 0.99
     reward_scale: Positive = 1.0
+    centered: bool = False
+    """Subtract each batch's mean from its targets, as relative value iteration does. Values then
+    stay near 0 at any discount. It shifts every reward alike, so episodes must never terminate."""
     target_rate: Fraction = 0.005
     """Share of the online weights that each target update takes; 1 copies them."""
     batch_size: Count = 256
@@ -99,10 +103,12 @@ class OffPolicy(Agent):
         optimizer = getattr(optax, self.optimizer)
         return optimizer(lambda count: learning_rate / (1 + self.decay * count))
 
-    def bootstrap(self, batch: Transition, next_value: Array) -> Array:
-        """``reward + discount · next_value``, where only termination ends the sum."""
-        future = jnp.where(batch.terminated, 0, self.discount * next_value)
-        return self.reward_scale * batch.reward + future
+    def bootstrap(self, batch: Transition, value: Callable[[Observation], Array]) -> Array:
+        """``reward + discount · value(next observation)``, where only termination ends the sum."""
+        target, later = self.reward_scale * batch.reward, batch.next_observation
+        if later is not None:
+            target += jnp.where(batch.terminated, 0, self.discount * value(later))
+        return target - target.mean() if self.centered else target
 
     def init(self, key: PRNGKeyArray, env: Environment, params: Any) -> OffPolicyState:
         learner_key, episode_key, key = jax.random.split(key, 3)

@@ -1,6 +1,6 @@
 """Twin delayed deep deterministic policy gradient (Fujimoto et al. 2018)."""
 
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 from ris_jax.agents.off_policy import OffPolicy, OffPolicyState
 from ris_jax.agents.rollout import Transition
 from ris_jax.environment import Continuous, Environment, Observation
-from ris_jax.fields import Count, Fraction, NonNegative, Positive
+from ris_jax.fields import TRACED, Count, Fraction, NonNegative, Positive
 from ris_jax.networks.mlp import MLP
 
 PAPER_CRITIC_WIDTH = 100
@@ -40,7 +40,7 @@ class TD3(OffPolicy):
     normalization: Literal["none", "layer"] = "none"
     actor_learning_rate: Positive | None = None
     """Null shares `learning_rate` with the critics."""
-    delay: Count = 2
+    delay: Annotated[Count, TRACED] = 2
     """Critic updates for each update of the actor and the targets."""
     noise: Literal["gaussian", "ou"] = "gaussian"
     """The process behind both exploration and target smoothing."""
@@ -106,18 +106,15 @@ class TD3(OffPolicy):
     def learn(
         self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
     ) -> Learner:
-        next_value = jnp.zeros(())
-        if batch.next_observation is not None:
+        if not env.one_step:
             learner = learner._replace(smoothing=self.next_noise(key, learner.smoothing))
+
+        def next_value(seen: Observation) -> Array:
             limit = self.target_noise_clip
-            action = self.act(learner.target_actor, env, key, batch.next_observation)
-            action += jnp.clip(self.target_noise * learner.smoothing, -limit, limit)
-            next_value = jnp.minimum(
-                *(
-                    self.value(critic, batch.next_observation, jnp.clip(action, -1, 1))
-                    for critic in learner.target_critics
-                )
-            )
+            noise = jnp.clip(self.target_noise * learner.smoothing, -limit, limit)
+            action = jnp.clip(self.act(learner.target_actor, env, key, seen) + noise, -1, 1)
+            return jnp.minimum(*(self.value(one, seen, action) for one in learner.target_critics))
+
         target = self.bootstrap(batch, next_value)
 
         def loss(critics: Any) -> Array:

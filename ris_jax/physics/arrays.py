@@ -17,10 +17,25 @@ def steering(
     >>> jnp.angle(steering(3, 0.5), deg=True).round().astype(int).tolist()
     [90, 0, -90]
     """
-    offsets = jnp.arange(size) - (size - 1) / 2
-    return computed_once(
-        phasor(-2 * jnp.pi * spacing_wavelengths * offsets * computed_once(cosine))
-    )
+    return grid_steering(size, 1, cosine, 0.0, spacing_wavelengths)
+
+
+def grid_steering(
+    columns: int,
+    rows: int,
+    across: Float[ArrayLike, ""],
+    up: Float[ArrayLike, ""],
+    spacing_wavelengths: Float[ArrayLike, ""] = 0.5,
+) -> Complex[Array, " columns*rows"]:
+    """``a(across) ⊗ a(up)``: the response of a plane toward two direction cosines.
+
+    >>> jnp.angle(grid_steering(2, 2, 0.5, 0.0), deg=True).round().astype(int).tolist()
+    [45, 45, -45, -45]
+    """
+    column, row = np.indices((columns, rows)).reshape(2, -1) - np.c_[[columns - 1, rows - 1]] / 2
+    across, up = computed_once((across, up))
+    spacings = jnp.asarray(column) * across + jnp.asarray(row) * up
+    return computed_once(phasor(-2 * jnp.pi * spacing_wavelengths * spacings))
 
 
 def planar_steering(
@@ -31,8 +46,8 @@ def planar_steering(
     >>> planar_steering(3, 2, 0.3, 0.1).shape
     (6,)
     """
-    across = steering(columns, jnp.sin(azimuth_rad) * jnp.cos(elevation_rad))
-    return jnp.outer(across, steering(rows, jnp.sin(elevation_rad))).ravel()
+    across = jnp.sin(azimuth_rad) * jnp.cos(elevation_rad)
+    return grid_steering(columns, rows, across, jnp.sin(elevation_rad))
 
 
 def beam_codebook(antennas: int, size: int, phases: int = 16) -> Complex[Array, "antennas size"]:

@@ -1,5 +1,7 @@
 """Complex arithmetic that keeps finite values and gradients at zero and at extreme scales."""
 
+import functools
+import math
 from typing import TypeVar
 
 import jax
@@ -7,6 +9,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
 Tree = TypeVar("Tree")
+QUARTER_TURN = 1.5703125, 4.837512969970703125e-4, 7.549789954891882e-8
+"""π/2 in parts, of which the first two multiply whole numbers without rounding."""
+SHORT_SUM = 4
 
 
 def abs2(z: Array) -> Array:
@@ -18,9 +23,31 @@ def abs2(z: Array) -> Array:
     return jnp.real(z) ** 2 + jnp.imag(z) ** 2
 
 
+@jax.custom_jvp
+@jax.jit
 def phasor(radians: ArrayLike) -> Array:
-    """``exp(j·radians)``."""
-    return jax.lax.complex(jnp.cos(radians), jnp.sin(radians))
+    """``exp(j·radians)``, to within rounding.
+
+    It sums the series around the nearest quarter turn, which vectorises. On a CPU, XLA calls the
+    C library for each sine and cosine.
+    """
+    rest = jnp.asarray(radians, jnp.result_type(radians, 1.0))
+    quarters = jnp.round(rest * (2 / math.pi))
+    for part in QUARTER_TURN:
+        rest -= quarters * part
+    # An angle too large to resolve a radian still gives modulus 1.
+    rest = jnp.clip(rest, -0.85, 0.85)
+    cosine = sine = jnp.ones_like(rest)
+    for power in range(10 if rest.dtype.itemsize <= 4 else 18, 0, -2):
+        cosine = 1 - rest**2 * (1 / (power * (power - 1))) * cosine
+        sine = 1 - rest**2 * (1 / (power * (power + 1))) * sine
+    quadrant = quarters - 4 * jnp.floor(quarters / 4)
+    odd, sign = (quadrant == 1) | (quadrant == 3), jnp.where(quadrant < 2, 1, -1)
+    real, imaginary = jnp.where(odd, -rest * sine, cosine), jnp.where(odd, cosine, rest * sine)
+    return jax.lax.complex(sign * real, sign * imaginary)
+
+
+phasor.defjvps(lambda change, value, _: 1j * change * value)
 
 
 def computed_once(values: Tree) -> Tree:
@@ -39,6 +66,11 @@ def computed_once(values: Tree) -> Tree:
 
 def matmul(a: Array, b: Array) -> Array:
     """``a @ b`` at full precision; GPUs otherwise round float32 products to TF32."""
+    # A batched product costs a library call for each draw, which is more than a short sum does.
+    if 0 < a.shape[-1] <= SHORT_SUM and b.ndim > 1:
+        terms = zip(jnp.unstack(a, axis=-1), jnp.unstack(b, axis=-2), strict=True)
+        rows = (..., None, slice(None)) if a.ndim > 1 else ...
+        return functools.reduce(jnp.add, (column[..., None] * row[rows] for column, row in terms))
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
 
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from ris_jax.physics.numerics import computed_once
+from ris_jax.physics.numerics import computed_once, phasor
 
 
 def path_loss_db(distance_m: ArrayLike, at_1m_db: ArrayLike, per_decade_db: ArrayLike) -> Array:
@@ -20,10 +20,12 @@ def path_loss_db(distance_m: ArrayLike, at_1m_db: ArrayLike, per_decade_db: Arra
 
 
 def complex_normal(key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Array:
-    """Independent draws of CN(0, 1)."""
-    # Drawn flat, because short trailing axes keep the generator from vectorising.
-    parts = computed_once(jax.random.normal(key, (2 * math.prod(shape),)) * 0.5**0.5)
-    return jax.lax.complex(*parts.reshape(2, *shape))
+    """Independent draws of CN(0, 1): an exponential power at a uniform phase (Box and Muller)."""
+    # The generator gives two words a call, and `jax.random.normal` makes one real number of them.
+    # They are drawn flat, because short trailing axes keep it from vectorising.
+    words = jax.random.key_data(jax.random.split(key, math.prod(shape)))
+    power, turn = ((words[:, i].astype(float) + 0.5) * 2.0**-32 for i in (0, -1))
+    return computed_once(jnp.sqrt(-jnp.log(power)) * phasor(2 * jnp.pi * turn)).reshape(shape)
 
 
 def rician(line_of_sight: Array, scattering: Array, factor: ArrayLike) -> Array:
@@ -32,7 +34,8 @@ def rician(line_of_sight: Array, scattering: Array, factor: ArrayLike) -> Array:
     >>> float(rician(jnp.array(5.0), jnp.array(2.0), 0.0))
     2.0
     """
-    return (jnp.sqrt(factor) * line_of_sight + scattering) / jnp.sqrt(1 + jnp.asarray(factor))
+    scale = jax.lax.rsqrt(1.0 + jnp.asarray(factor))
+    return (jnp.sqrt(factor) * line_of_sight + scattering) * scale
 
 
 def correlation_root(columns: int, rows: int, spacing_wavelengths: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from ris_jax.fields import Config, Count, InputError
 
 Method = Callable[[Any, PRNGKeyArray, Any], Any]
 """``method(scenario, keys, problems) -> solutions`` over a batch of draws. It must be jittable."""
-CPU_BATCH = 8
+CPU_BATCH, CPU_BATCH_BYTES = 8, 320 << 10
 
 
 def per_draw(design: Callable[[Any, PRNGKeyArray, Any], Any]) -> Method:
@@ -24,14 +24,16 @@ def per_draw_until_converged(design: Callable[[Any, PRNGKeyArray, Any], Any]) ->
     """`per_draw` for an iterative design.
 
     A batch runs until its slowest draw has converged. A CPU gains little from wide batches, so it
-    takes a few draws at a time.
+    takes a few draws at a time, and no more than stay in a core's cache.
     """
 
     def method(scenario: Any, keys: PRNGKeyArray, problems: Any) -> Any:
         count = len(keys)
-        widest = CPU_BATCH if jax.default_backend() == "cpu" else count
+        fitting = CPU_BATCH_BYTES * count // sum(x.nbytes for x in jax.tree.leaves(problems))
+        widest = min(max(fitting, 1), CPU_BATCH) if jax.default_backend() == "cpu" else count
         size = max(size for size in range(1, widest + 1) if count % size == 0)
-        return jax.lax.map(lambda one: design(scenario, *one), (keys, problems), batch_size=size)
+        batch = size if size > 1 else None
+        return jax.lax.map(lambda one: design(scenario, *one), (keys, problems), batch_size=batch)
 
     return method
 

@@ -174,7 +174,11 @@ class Downlink(Scenario):
         return self.replace(formulation="equivariant") if inputs == "grid" else self
 
     def sample_count(self, requested: int | None) -> int:
-        return 1 if self.fixed_channel else super().sample_count(requested)
+        """On a fixed channel, samples differ in the random phases that methods start from."""
+        return requested or (1 if self.fixed_channel else super().sample_count(None))
+
+    def validation_count(self, requested: int) -> int:
+        return 1 if self.fixed_channel else super().validation_count(requested)
 
     def draw(self, key: PRNGKeyArray) -> Draw:
         if self.fixed_channel:

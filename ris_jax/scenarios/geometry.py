@@ -5,18 +5,25 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ris_jax.fields import Config, InputError
+from ris_jax.physics.numerics import computed_once
 
 USUAL_COLUMNS = 10
+REFERENCE_DISTANCE_M = 1.0
+
+
+def link_length_m(offset_m: Float[Array, "*batch axes"]) -> Float[Array, "*batch"]:
+    """The distance, and at least the one from which path-loss models hold."""
+    return jnp.maximum(jnp.linalg.norm(offset_m, axis=-1), REFERENCE_DISTANCE_M)
 
 
 def points_in_disc(
     key: PRNGKeyArray, count: int, centre: Float[Array, " axes"], radius: ArrayLike
 ) -> Float[Array, "count axes"]:
     """Points uniform over a horizontal disc, in two or three dimensions."""
-    area, turn = jax.random.uniform(key, (2, count))
+    area, turn = jax.random.uniform(key, (2 * count,)).reshape(2, count)
     angle = 2 * jnp.pi * turn
     flat = (radius * jnp.sqrt(area) * jnp.stack([jnp.cos(angle), jnp.sin(angle)])).T
-    return centre + jnp.pad(flat, ((0, 0), (0, len(centre) - 2)))
+    return computed_once(centre + jnp.pad(flat, ((0, 0), (0, len(centre) - 2))))
 
 
 def grid_columns(elements: int, columns: int | None) -> int:

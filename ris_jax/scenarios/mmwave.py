@@ -11,13 +11,11 @@ from ris_jax.fields import Count, Decibels, Natural, NonNegative
 from ris_jax.physics import Channels
 from ris_jax.physics.numerics import computed_once
 from ris_jax.scenarios.downlink import Downlink
-from ris_jax.scenarios.geometry import grid_columns, points_in_disc, require_count
+from ris_jax.scenarios.geometry import grid_columns, link_length_m, points_in_disc, require_count
 
 Point = tuple[float, float]
 PathLoss = tuple[Decibels, NonNegative, NonNegative]
 """a, b and σ in ``a + 10·b·log10(distance) + Normal(0, σ²)`` dB."""
-
-REFERENCE_DISTANCE_M = 1.0
 
 
 class MmWave(Downlink):
@@ -54,8 +52,8 @@ class MmWave(Downlink):
             user_key, self.users, jnp.array(self.user_centre), self.user_radius_m
         )
         surfaces = self._surface_positions()
-        to_surfaces_m = jnp.linalg.norm(surfaces - jnp.array(self.bs_position), axis=-1)
-        to_users_m = jnp.linalg.norm(surfaces[:, None] - users, axis=-1)
+        to_surfaces_m = link_length_m(surfaces - jnp.array(self.bs_position))
+        to_users_m = link_length_m(surfaces[:, None] - users)
 
         losses = jnp.array([self.line_of_sight_loss] + [self.scattered_loss] * self.scattered_paths)
         arrivals, departure_rad = self._paths(first_key, to_surfaces_m[:, None], losses)
@@ -78,13 +76,16 @@ class MmWave(Downlink):
     def _paths(self, key: PRNGKeyArray, distance_m: Array, losses: Array) -> tuple[Array, Array]:
         """Each path's faded response across the surface, and an azimuth for its far end."""
         at_1m_db, exponent, shadowing_db = jnp.moveaxis(losses, -1, 0)
-        distance_m = jnp.maximum(distance_m, REFERENCE_DISTANCE_M)
         mean_loss_db = physics.path_loss_db(distance_m, at_1m_db, 10 * exponent)
         normal_key, angle_key = jax.random.split(key)
-        shadow, real, imaginary = jax.random.normal(normal_key, (3, *mean_loss_db.shape))
+        # Drawn flat, because short trailing axes keep the generator from vectorising.
+        flat = (3 * mean_loss_db.size,)
+        drawn = jax.random.normal(normal_key, flat), jax.random.uniform(angle_key, flat, minval=-1)
+        (shadow, real, imaginary), (azimuth, elevation, far_end) = (
+            values.reshape(3, *mean_loss_db.shape) for values in computed_once(drawn)
+        )
         gain_db = self.transmit_gain_dbi - mean_loss_db - shadowing_db * shadow
         gain = jax.lax.complex(real, imaginary) * (physics.db_to_amplitude(gain_db) / math.sqrt(2))
-        azimuth, elevation, far_end = jax.random.uniform(angle_key, (3, *gain.shape), minval=-1)
         columns = grid_columns(self.elements, self.columns)
         response = jnp.vectorize(
             lambda *angles: physics.planar_steering(columns, self.elements // columns, *angles),

@@ -10,6 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 from ris_jax.environment import Continuous, Discrete, Environment, Observation, Policy, Timestep
 from ris_jax.fields import InputError
 from ris_jax.physics import beam_codebook, limit_power, normalize, phasor, random_reflection
+from ris_jax.physics.numerics import computed_once
 from ris_jax.physics.surface import phase_step_rad
 from ris_jax.solvers import Design
 
@@ -96,4 +97,5 @@ def _decode(scenario: "Downlink", discrete: bool, action: Array) -> Design:
     else:
         wanted, entries = jnp.split(jax.lax.complex(*action.reshape(2, -1)), [paths])
         precoder = normalize(entries).reshape(scenario.antennas, users)
-    return Design(precoder, scenario.hardware.realize(wanted.reshape(scenario.surfaces, -1)))
+    reflection = scenario.hardware.realize(wanted.reshape(scenario.surfaces, -1))
+    return computed_once(Design(precoder, reflection))

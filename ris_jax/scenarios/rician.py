@@ -11,16 +11,17 @@ from jaxtyping import Array, PRNGKeyArray
 from ris_jax import physics
 from ris_jax.fields import STATIC, Count, Decibels, InputError, NonNegative, Positive
 from ris_jax.physics import Channels
+from ris_jax.physics.arrays import grid_steering
+from ris_jax.physics.numerics import computed_once
 from ris_jax.physics.propagation import correlation_root
 from ris_jax.scenarios.downlink import Downlink, NoiseDbm, PowerDbm
-from ris_jax.scenarios.geometry import grid_columns, points_in_disc, require_count
+from ris_jax.scenarios.geometry import grid_columns, link_length_m, points_in_disc, require_count
 
 Vector = tuple[float, float, float]
 PathLoss = tuple[Decibels, NonNegative]
 """a and b in ``a + b·log10(distance)`` dB."""
 Spacing = Annotated[Positive, STATIC]
 
-REFERENCE_DISTANCE_M = 1.0
 MAX_CORRELATED_ELEMENTS = 4096
 
 
@@ -148,16 +149,14 @@ def _response(grid: tuple[int, int, float], across: Array, up: Array, toward: Ar
 
     def one(across: Array, up: Array, toward: Array) -> Array:
         first, second = (
-            physics.steering(
-                size, jnp.sum(physics.normalize(axis) * physics.normalize(toward)), spacing
-            )
-            for size, axis in ((columns, across), (rows, up))
+            jnp.sum(physics.normalize(axis) * physics.normalize(toward)) for axis in (across, up)
         )
-        return jnp.outer(first, second).ravel()
+        return grid_steering(columns, rows, first, second, spacing)
 
     return jnp.vectorize(one, signature="(3),(3),(3)->(m)")(across, up, toward)
 
 
 def _amplitude(offset_m: Array, loss: tuple[float, float]) -> Array:
-    distance_m = jnp.maximum(jnp.linalg.norm(offset_m, axis=-1), REFERENCE_DISTANCE_M)
-    return physics.db_to_amplitude(-physics.path_loss_db(distance_m, *loss))
+    return computed_once(
+        physics.db_to_amplitude(-physics.path_loss_db(link_length_m(offset_m), *loss))
+    )

@@ -219,4 +219,4 @@ def _pick_precoder(scenario: "Downlink", h: Array, view: View, choices: Array) -
 
 def _unranked(ranked: Array, order: Array) -> Array:
     """Rows in their own order, from rows in ranked order."""
-    return ranked[jnp.argsort(order)]
+    return ranked[jnp.argmax(order == jnp.arange(len(order))[:, None], 1)]

@@ -98,7 +98,7 @@ def _regularized_inverse(h: Channel) -> Precoder:
         index, row = numbered
         # The second pass of Gram-Schmidt removes the rounding errors of the first.
         for _ in range(2):
-            row -= matmul(matmul(basis, row.conj()).conj(), basis)
+            row -= matmul(jnp.sum(basis.conj() * row, 1), basis)
         return basis.at[index].set(row * jax.lax.rsqrt(abs2(row).sum())), None
 
     users, antennas = h.shape

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.environment import Discrete, Environment, Policy
-from ris_jax.fields import Count, Fraction, InputError, NonNegative, Seed, between
+from ris_jax.fields import TRACED, Count, Fraction, InputError, NonNegative, Seed, between
 from ris_jax.scenarios.base import Method, Metric, Scenario, per_draw
 from ris_jax.scenarios.secure import baselines, features, link, steering
 
@@ -59,7 +59,7 @@ class Secure(Scenario):
     """Scattering draws on which `best_beam` compares the beams of a layout."""
     bandit_episodes: Count = 8192
     bandit_epsilon: Fraction = 0.5
-    bandit_seed: Seed = 0
+    bandit_seed: Annotated[Seed, TRACED] = 0
 
     def check(self) -> None:
         if self.beam_steps is not None and len(set(self.beam_steps)) < max(len(self.beam_steps), 2):
