@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS ?= build/peers
 
-.PHONY: demo test lint lock install bench bench-learning check-install
+.PHONY: demo test lint lock install bench bench-learning figures check-install
 
 demo: $(READY)
 	$(BIN)/ris-jax train out=outputs/demo
@@ -37,6 +37,10 @@ $(PEERS)/.installed: requirements.lock scripts/bench/requirements.txt
 	$(PEERS)/bin/pip install --quiet --constraint requirements.lock \
 		--requirement scripts/bench/requirements.txt --editable .
 	touch $@
+
+figures: $(READY)
+	$(BIN)/ris-jax figure name=all budget=standard
+	cp $(addprefix outputs/figures/standard/,*.png *.csv claims.md) docs/figures
 
 check-install:
 	scripts/check_install.sh

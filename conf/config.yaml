@@ -19,7 +19,12 @@ samples: null
 methods: null
 refine: null
 mat: null
+lean: null
 decision: null
+name: null
+budget: null
+workers: null
+worker: null
 seeds: null
 steps: null
 eval_every: null

@@ -1,7 +1,7 @@
 """Reinforcement learning and solvers for reconfigurable intelligent surfaces.
 
-The calls of `ris_jax.api` are available here. They load on first use, so that
-``import ris_jax.physics`` brings in JAX alone.
+Each command is a call here. They load on first use, so that ``import ris_jax.physics`` brings in
+JAX alone.
 """
 
 import importlib
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
         Result,
         Sweep,
         evaluate,
-        explain,
         gather,
         load_result,
         sample,
@@ -22,6 +21,9 @@ if TYPE_CHECKING:
         train_grid,
         write_report,
     )
+    from ris_jax.cores import use_all_cores
+    from ris_jax.figures.command import figure
+    from ris_jax.report.explain import explain
 
 __all__ = [
     "InputError",
@@ -29,17 +31,20 @@ __all__ = [
     "Sweep",
     "evaluate",
     "explain",
+    "figure",
     "gather",
     "load_result",
     "sample",
     "solve",
     "train",
     "train_grid",
+    "use_all_cores",
     "write_report",
 ]
+_OUTSIDE_API = {"explain": "report.explain", "figure": "figures.command", "use_all_cores": "cores"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'ris_jax' has no attribute {name!r}")
-    return getattr(importlib.import_module("ris_jax.api"), name)
+    return getattr(importlib.import_module(f"ris_jax.{_OUTSIDE_API.get(name, 'api')}"), name)

@@ -88,5 +88,6 @@ def estimates() -> None:
 GROUPS = {group.__name__: group for group in (td3, dqn, paper, rician, direct, estimates)}
 
 if __name__ == "__main__":
+    ris_jax.use_all_cores()
     for chosen in sys.argv[1:] or GROUPS:
         GROUPS[chosen]()

@@ -111,6 +111,7 @@ def plot(stem: Path, rows: list[dict[str, Any]]) -> None:
 
 
 if __name__ == "__main__":
+    ris_jax.use_all_cores()
     folder = Path(sys.argv[1] if sys.argv[1:] else "outputs/rate_against_time")
     make_folder(folder)
     measured = measure()

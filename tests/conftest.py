@@ -5,10 +5,11 @@ import jax
 import pytest
 
 import ris_jax
+from ris_jax.experiments.compiling import UNOPTIMISED, as_flags
 from tests import small
 
 # The suite's programs are many and short, and these CPU settings compile them three times sooner.
-QUICK_COMPILING = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+QUICK_COMPILING = as_flags(UNOPTIMISED | {"xla_backend_optimization_level": 1})
 os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
 
 

@@ -1,5 +1,6 @@
 """One job of the command: from its composed config to the Python call and the table."""
 
+import contextlib
 import inspect
 import json
 import sys
@@ -10,6 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+import ris_jax
 from ris_jax.cli.cache import enable_compilation_cache
 from ris_jax.cli.sweep import job_folder
 from ris_jax.experiments.folder import CONFIG, note_failure
@@ -36,6 +38,9 @@ def run_job(command: str, sweep: list[str] | None, config: DictConfig) -> None:
 def _run(command: str, sweep: list[str] | None, config: DictConfig) -> None:
     composed: Any = OmegaConf.to_container(config, resolve=True)
     composed.pop("cluster", None)
+    for group in ("scenario", "agent"):
+        if (chosen := HydraConfig.get().runtime.choices.get(group)) and not composed[group]:
+            raise InputError(f"{group}/{chosen}.yaml is empty")
     # Null means "not typed", so that tuned and saved values show through.
     typed = {name: value for name, value in composed.items() if value not in (None, {})}
     if command.startswith("show "):
@@ -55,9 +60,7 @@ def _run(command: str, sweep: list[str] | None, config: DictConfig) -> None:
 
 
 def _call(command: str, typed: dict[str, Any]) -> None:
-    from ris_jax import api
-
-    call = getattr(api, CALLS.get(command, command))
+    call = getattr(ris_jax, CALLS.get(command, command))
     signature = inspect.signature(call)
     for name, value in typed.items():
         try:
@@ -65,6 +68,9 @@ def _call(command: str, typed: dict[str, Any]) -> None:
         except TypeError:
             raise InputError(f"{name} does not apply to {command}") from None
     enable_compilation_cache()
+    # JAX refuses once it has started, as it has when a program calls `main` itself.
+    with contextlib.suppress(RuntimeError):
+        ris_jax.use_all_cores()
     result = call(**typed)
     if not isinstance(result, Path):
         print(f"{result}\n")
@@ -73,6 +79,12 @@ def _call(command: str, typed: dict[str, Any]) -> None:
 
 def _show_config(command: str, typed: dict[str, Any]) -> None:
     from ris_jax.experiments.config import configure
+    from ris_jax.figures.command import planned
 
-    typed = {name: value for name, value in typed.items() if name not in ("out", "mat")}
+    if command == "show figure":
+        _, figures = planned(**{k: typed[k] for k in ("name", "budget", "out") if k in typed})
+        runs = {str(run.folder): run.experiment.to_json() for one in figures for run in one.runs}
+        print(json.dumps(runs, indent=2))
+        return
+    typed = {name: value for name, value in typed.items() if name not in ("out", "mat", "lean")}
     print(json.dumps(configure(learns=command == "show train", **typed).to_json(), indent=2))

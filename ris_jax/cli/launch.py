@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import hydra
@@ -17,7 +18,8 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from ris_jax.cli.job import Refusal, run_job
-from ris_jax.fields import InputError
+from ris_jax.cli.sweep import LAUNCHER_FIELDS, top_field
+from ris_jax.fields import Count, InputError, checked, require_known
 
 PATH_FIELDS = ("out", "run", "runs", "scenario.path")
 
@@ -30,7 +32,31 @@ def launch(command: str, arguments: list[str]) -> None:
         command = f"show {command}"
     options, overrides = _split(arguments)
     overrides = [_literal_path(override, sweeping) for override in overrides]
-    job = functools.partial(run_job, command, overrides if sweeping else None)
+    if command == "figure" and any(override.startswith("cluster=") for override in overrides):
+        _figure_on_cluster(options, overrides)
+    else:
+        _run(command, options, overrides, sweeping, overrides if sweeping else None)
+
+
+def _figure_on_cluster(options: list[str], overrides: list[str]) -> None:
+    """One job for each worker, all on one folder, and the drawing here once they have ended."""
+    from ris_jax.figures.command import CLUSTER_WORKERS, planned
+
+    own = [override for override in overrides if top_field(override) not in LAUNCHER_FIELDS]
+    typed = {parsed.key_or_group: parsed.value() for parsed in map(_parse, own)}
+    count = checked("workers", typed.pop("workers", CLUSTER_WORKERS), Count)
+    for name in typed:
+        require_known(name, ("name", "budget", "out"), "field of figure")
+    out = _literal_path(f"out={planned(**typed)[0]}", sweeping=False)
+    _run("figure", [*options, "-m"], [*overrides, out, f"worker=range({count})"], True, None)
+    _run("figure", [], [*own, "workers=1"], False, None)
+
+
+def _run(
+    command: str, options: list[str], overrides: list[str], sweeping: bool, sweep: list[str] | None
+) -> None:
+    """With a `sweep`, each job gets a folder named after its overrides."""
+    job = functools.partial(run_job, command, sweep)
     failures: tuple[type[Exception], ...] = (
         HydraException,
         OmegaConfBaseException,
@@ -63,14 +89,14 @@ def _cluster_failures(overrides: list[str], sweeping: bool) -> tuple[type[Except
     if "cluster=slurm" in overrides and not shutil.which("sbatch"):
         raise InputError("cluster=slurm needs Slurm's sbatch, which is not on the PATH")
     for override in overrides:
-        if not sweeping and "," in override and _is_sweep(override):
+        if not sweeping and "," in override and _parse(override).is_sweep_override():
             raise InputError(f"{override} has several values; add -m to sweep over them")
     return (UncompletedJobError,)
 
 
-def _is_sweep(override: str) -> bool:
+def _parse(override: str) -> Any:
     try:
-        return bool(OverridesParser.create().parse_override(override).is_sweep_override())
+        return OverridesParser.create().parse_override(override)
     except HydraException as error:
         raise InputError(_one_line(error)) from error
 

@@ -1,6 +1,7 @@
 """The entry point: help, and one message in place of a traceback for bad input."""
 
 import sys
+import textwrap
 
 COMMANDS = {
     "train": "train an agent, then score it beside the solvers on unseen draws",
@@ -9,6 +10,7 @@ COMMANDS = {
     "explain": "draw a trained tree, and write it as rules and code (run=DIR)",
     "sample": "write a scenario's channel draws to channels.npz",
     "report": "gather a sweep into tables and plots (runs=DIR)",
+    "figure": "rebuild a paper's figure, or all with their claims (name=NAME or name=all)",
 }
 
 USAGE = """\
@@ -23,11 +25,14 @@ examples:
   ris-jax evaluate run=DIR scenario.power_dbm=45 out=DIR2
   ris-jax train -m seed=0,1,2 preset=gpu cluster=slurm cluster.gpus=1 out=DIR
   ris-jax report runs=DIR out=DIR2
+  ris-jax figure name=mmwave_bits budget=standard out=DIR
 
 scenario: {scenarios}
 agent:    {agents}
-fields:   bits, seed, seeds, steps, samples, methods, refine, mat, preset, cluster, out,
-          scenario.FIELD, agent.FIELD, cluster.FIELD
+name:     {figures}
+budget:   quick, standard, full
+fields:   bits, seed, seeds, steps, samples, methods, refine, mat, lean, preset, cluster, out,
+          workers, scenario.FIELD, agent.FIELD, cluster.FIELD
 options:  -m                sweep over comma-separated values, one folder for each job
           --config-dir DIR  more scenario and agent files
           --show-config     print every field's resolved value and stop
@@ -68,4 +73,5 @@ def _usage() -> str:
         commands="\n".join(f"  {name:<9} {purpose}" for name, purpose in COMMANDS.items()),
         scenarios=", ".join(preset_names("scenario")),
         agents=", ".join(preset_names("agent")),
+        figures=f"\n{' ' * 10}".join(textwrap.wrap(", ".join(preset_names("figure")), 80)),
     )

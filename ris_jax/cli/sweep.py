@@ -24,7 +24,7 @@ def job_folder(overrides: list[str]) -> Path:
     )
     # More steps continue a job, unless the sweep compares their numbers.
     swept = {override.key_or_group for override in parsed if override.is_sweep_override()}
-    unnamed = {"out", *LAUNCHER_FIELDS} | ({"steps", "mat"} - swept)
+    unnamed = {"out", *LAUNCHER_FIELDS} | ({"steps", "mat", "lean"} - swept)
     if hydra.job.num == 0 and hydra.runtime.choices["hydra/sweeper"] == "basic":
         for job in BasicSweeper.split_arguments(parsed, None)[0]:
             _make(Path(hydra.sweep.dir), job, unnamed)
@@ -33,7 +33,7 @@ def job_folder(overrides: list[str]) -> Path:
 
 def _make(root: Path, overrides: Iterable[str], unnamed: set[str]) -> Path:
     """Named after the overrides, so that a longer sweep resumes the jobs of a shorter one."""
-    kept = sorted(item for item in overrides if _top_field(item) not in unnamed)
+    kept = sorted(item for item in overrides if top_field(item) not in unnamed)
     folder = root / files.safe_name(",".join(kept) or "default")
     files.make_folder(folder)
     if not (folder / files.JOB).exists():
@@ -42,5 +42,6 @@ def _make(root: Path, overrides: Iterable[str], unnamed: set[str]) -> Path:
     return folder
 
 
-def _top_field(override: str) -> str:
+def top_field(override: str) -> str:
+    """The top-level field that an override sets, or a part of."""
     return override.lstrip("+~").replace("/", "=").replace(".", "=").partition("=")[0]

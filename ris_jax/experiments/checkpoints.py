@@ -1,4 +1,7 @@
-"""Whole-state Orbax checkpoints: one folder for each, renamed into place when it is complete."""
+"""Whole-state Orbax checkpoints: one folder for each, renamed into place when it is complete.
+
+Orbax is imported on use: that takes longer than many commands do.
+"""
 
 import contextlib
 import shutil
@@ -9,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orbax.checkpoint as ocp
 
 from ris_jax.experiments.folder import FORMAT
 from ris_jax.experiments.trees import from_arrays, to_arrays
@@ -25,6 +27,8 @@ def saved_iterations(directory: Path) -> list[int]:
 
 def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str, Any]) -> None:
     """Store the first `rows` of each leaf, and JSON `notes`. Older ones go once this is whole."""
+    import orbax.checkpoint as ocp
+
     arrays = {name: array[:rows] for name, array in to_arrays(state).items()}
     items = ocp.args.Composite(
         state=ocp.args.PyTreeSave(arrays),
@@ -48,6 +52,8 @@ def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str
 
 def read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """One checkpoint's named arrays and its notes. Raises `ValueError` if a byte has changed."""
+    import orbax.checkpoint as ocp
+
     items = ocp.args.Composite(state=ocp.args.PyTreeRestore(), notes=ocp.args.JsonRestore())
     with _checkpointer() as checkpointer:
         restored = checkpointer.restore(path.resolve(), items)
@@ -83,6 +89,11 @@ def restore(
     return None
 
 
+def discard(directory: Path) -> None:
+    """Remove every checkpoint."""
+    shutil.rmtree(directory, ignore_errors=True)
+
+
 def _checksum(arrays: dict[str, np.ndarray]) -> int:
     """Orbax does not notice every changed byte."""
     total = 0
@@ -92,7 +103,9 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
 
 
 @contextlib.contextmanager
-def _checkpointer() -> Iterator[ocp.Checkpointer]:
+def _checkpointer() -> Iterator[Any]:
+    import orbax.checkpoint as ocp
+
     usual = sys.unraisablehook
 
     def quieter(failure: Any) -> None:

@@ -4,17 +4,15 @@ A value comes from the first of: what the user gave, the name's YAML file, the s
 ``conf/tuned``, the class's default.
 """
 
-import importlib.resources
 import pkgutil
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
-import yaml
 from jaxtyping import PRNGKeyArray
 
 from ris_jax.agents.base import Agent
-from ris_jax.conf import preset_names
+from ris_jax.conf import preset_names, read_preset
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.fields import Config, Count, InputError, Natural, Seed, between, checked, require_known
 from ris_jax.scenarios.base import Scenario
@@ -113,8 +111,8 @@ def configure(
     chosen = _describe(agent) if isinstance(agent, Agent) else agent
     values = _with_preset("agent", chosen, scenario.usual_agent)
     scenario = scenario.for_inputs(_target(Agent, values["_target_"]).inputs)
-    by_agent = _read("tuned", scenario.tuning)
-    by_agent = _read("tuned", by_agent.get("_others_as_in_", "")) | by_agent
+    by_agent = read_preset("tuned", scenario.tuning)
+    by_agent = read_preset("tuned", by_agent.get("_others_as_in_", "")) | by_agent
     tuned = dict(by_agent.get(values.get("name"), {}))
     defaults = tuned.pop("agent", {})
     if checked("preset", settings.pop("preset", None), Literal["gpu"] | None):
@@ -197,13 +195,6 @@ def _checked(experiment: Experiment) -> Experiment:
     return experiment
 
 
-def _read(group: str, name: str) -> Any:
-    if name not in preset_names(group):
-        return {}
-    file = importlib.resources.files("ris_jax.conf") / group / f"{name}.yaml"
-    return yaml.safe_load(file.read_text(encoding="utf-8"))
-
-
 def _as_fields(group: str, choice: Choice) -> dict[str, Any]:
     if isinstance(choice, Config):
         raise InputError(f"{group} cannot be a {type(choice).__name__}")
@@ -216,7 +207,7 @@ def _with_preset(group: str, choice: Choice, usual: str) -> dict[str, Any]:
         return values
     name = values.get("name", usual)
     require_known(name, preset_names(group), group)
-    return {**_read(group, name), **values}
+    return {**read_preset(group, name), **values}
 
 
 def _target(base: type[Chosen], path: str) -> type[Chosen]:

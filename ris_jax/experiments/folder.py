@@ -7,17 +7,18 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import scipy.io
+import scipy
 
 from ris_jax.fields import InputError
 
 FORMAT = 1
 CONFIG, RESULT, SOLUTION, POLICY = "config.json", "result.json", "solution.npz", "policy.npz"
+SCORES = "scores.npz"
 CURVE, CHECKPOINTS, CHANNELS = "learning_curve", "checkpoints", "channels.npz"
 JOB, ERROR = "job.txt", "error.txt"
 GRID = "grid"
@@ -111,6 +112,16 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
         writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
 
 
+def write_plain_csv(stem: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    """A picture's numbers as ``stem.csv``. pgfplots reads no quoting, so text gets none to need."""
+    plain = str.maketrans({",": ";", '"': "'"})
+
+    def clean(cell: Any) -> Any:
+        return cell.translate(plain) if isinstance(cell, str) else cell
+
+    write_csv(stem.with_suffix(".csv"), [{k: clean(v) for k, v in row.items()} for row in rows])
+
+
 def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
     """Plain arrays, uncompressed."""
     with replacing(path) as file:
@@ -156,7 +167,7 @@ def _as_text(cell: Any) -> Any:
 
 def _refuse_another_experiment(folder: Path, command: str, config: Mapping[str, Any]) -> None:
     if not (folder / CONFIG).exists():
-        for name in (RESULT, SOLUTION, POLICY, CHECKPOINTS, CHANNELS):
+        for name in (RESULT, SOLUTION, SCORES, POLICY, CHECKPOINTS, CHANNELS):
             if (folder / name).exists():
                 raise InputError(f"out: {folder} already holds a {name}; choose another folder")
         return

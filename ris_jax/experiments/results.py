@@ -1,4 +1,4 @@
-"""Summarising outcomes, and the files ``result.json`` and ``solution.npz``."""
+"""Summarising outcomes, and the files ``result.json``, ``solution.npz`` and ``scores.npz``."""
 
 import importlib.metadata
 import platform
@@ -12,7 +12,7 @@ import numpy as np
 from ris_jax.experiments.config import Experiment
 from ris_jax.experiments.contenders import REFINED
 from ris_jax.experiments.evaluation import Outcome
-from ris_jax.experiments.folder import FORMAT, SOLUTION, write_npz
+from ris_jax.experiments.folder import FORMAT, SCORES, SOLUTION, write_npz
 from ris_jax.experiments.statistics import interval, paired_ratio
 from ris_jax.scenarios.base import Scenario
 
@@ -70,6 +70,16 @@ def write_solutions(folder: Path, scenario: Scenario, outcomes: Mapping[str, Out
         for part, array in scenario.export(outcome.solutions).items()
     }
     write_npz(folder / SOLUTION, arrays)
+
+
+def write_scores(folder: Path, outcomes: Mapping[str, Outcome]) -> None:
+    """Every method's metrics as ``NAME_metric`` ``[seeds, draws]``, to pair runs with."""
+    arrays = {
+        f"{name}_{metric}": values
+        for name, outcome in outcomes.items()
+        for metric, values in outcome.scores.items()
+    }
+    write_npz(folder / SCORES, arrays)
 
 
 def _estimate(limits: tuple[float, float, float]) -> dict[str, Any]:

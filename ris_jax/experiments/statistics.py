@@ -1,7 +1,7 @@
 """Means and ratios with 95% intervals, over draws and seeds together."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 
 def interval(values: np.ndarray) -> tuple[float, float, float]:
@@ -17,19 +17,32 @@ def interval(values: np.ndarray) -> tuple[float, float, float]:
     mean = float(values.mean())
     if not np.isfinite(mean):
         return mean, mean, mean
-    margins = [margin for margin in (values.mean(0), values.mean(1)) if len(margin) > 1]
-    variances = np.array([margin.var(ddof=1) / len(margin) for margin in margins])
-    if variances.sum() == 0:
-        return mean, mean, mean
-    parts = variances / variances.sum()
-    freedom = 1 / np.sum(parts**2 / [len(margin) - 1 for margin in margins])
-    half_width = float(special.stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))
+    half_width = _half_width(values.mean(0), values.mean(1))
     return mean, mean - half_width, mean + half_width
 
 
-def paired_ratio(values: np.ndarray, reference: np.ndarray) -> tuple[float, float, float]:
-    """`interval` of the ratio of two means on the same draws, by the delta method."""
+def paired_difference(values: np.ndarray, reference: np.ndarray) -> tuple[float, float, float]:
+    """`interval` of the difference of two means on the same draws. Their seeds are independent."""
     values, reference = np.asarray(values, np.float64), np.asarray(reference, np.float64)
-    ratio = float(values.mean() / reference.mean())
-    _, low, high = interval((values - ratio * reference) / reference.mean())
+    by_draw = values.mean(0) - reference.mean(0)
+    mean, half_width = by_draw.mean(), _half_width(by_draw, values.mean(1), reference.mean(1))
+    return float(mean), float(mean - half_width), float(mean + half_width)
+
+
+def paired_ratio(values: np.ndarray, reference: np.ndarray) -> tuple[float, float, float]:
+    """Likewise for their ratio, by the delta method."""
+    values, reference = np.asarray(values, np.float64), np.asarray(reference, np.float64)
+    ratio, scale = float(values.mean() / reference.mean()), reference.mean()
+    _, low, high = paired_difference(values / scale, ratio * reference / scale)
     return ratio, min(ratio + low, ratio), max(ratio + high, ratio)
+
+
+def _half_width(*samples: np.ndarray) -> float:
+    """Of the 95% interval of a sum of these samples' means."""
+    varying = [sample for sample in samples if len(sample) > 1]
+    variances = np.array([sample.var(ddof=1) / len(sample) for sample in varying])
+    if variances.sum() == 0:
+        return 0.0
+    parts = variances / variances.sum()
+    freedom = 1 / np.sum(parts**2 / [len(sample) - 1 for sample in varying])
+    return float(scipy.special.stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from ris_jax.agents.base import Agent
+from ris_jax.experiments.compiling import BriefProgram
 from ris_jax.experiments.evaluation import Chunk, policy_method
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.sharding import across_devices
@@ -23,7 +24,7 @@ class Selection(NamedTuple):
     iteration: Array
 
 
-@jax.jit
+@BriefProgram
 def initialise(
     agent: Agent, scenario: Scenario, seeds: Array, varied: Any = None
 ) -> tuple[Any, Selection]:
@@ -98,9 +99,8 @@ def finish(agent: Agent, scenario: Scenario, weights: Any, seeds: Array, varied:
 
 def policy_shapes(agent: Agent, scenario: Scenario, seeds: Any) -> Any:
     """The shapes of the finished weights, found without compiling."""
-    return jax.eval_shape(
-        lambda: finish(agent, scenario, initialise(agent, scenario, seeds)[1].weights, seeds)
-    )
+    _, best = initialise.jitted.eval_shape(agent, scenario, seeds)
+    return finish.eval_shape(agent, scenario, best.weights, seeds)
 
 
 def _each_member(

@@ -64,20 +64,26 @@ def check_trainable(points: Sequence[Experiment], folder: Path) -> None:
     draw = jax.eval_shape(lambda known: known.draw(jax.random.key(0)), scenario)
     draws = len(seeds) * scenario.validation_count(settings.validation_samples)
     require_room(
-        tree_bytes(jax.eval_shape(trainer.initialise, *members)) + draws * tree_bytes(draw),
+        tree_bytes(trainer.initialise.jitted.eval_shape(*members)) + draws * tree_bytes(draw),
         "the training state, with its replay and validation draws, needs",
         "lower agent.replay_size, agent.environments, agent.hidden, validation_samples or seeds",
         devices=min(len(seeds), jax.local_device_count()),
     )
 
 
-def fit(points: Sequence[Experiment], folder: Path, progress: Progress) -> list[Trained]:
-    """Train all `points` up to ``steps``, from the newest checkpoint in `folder` if it has one."""
+def fit(
+    points: Sequence[Experiment], folder: Path, progress: Progress, lean: bool = False
+) -> list[Trained]:
+    """Train all `points` up to ``steps``, from the newest checkpoint in `folder` if it has one.
+
+    A `lean` run saves only by the clock and on a signal.
+    """
     run = _Run(points, folder, progress)
     stride, last = run.agent.steps_per_iteration, last_iteration(points[0])
     validate_every = max(points[0].settings.eval_every // stride, 1)
     save_every = max(last // 10, 1)
-    run.start()
+    if not run.start() and not lean:
+        run.save()
     length = 1
     with HeldSignals() as signals, progress.bar("training", last * stride) as show:
         while run.iteration < last:
@@ -89,9 +95,9 @@ def fit(points: Sequence[Experiment], folder: Path, progress: Progress) -> list[
             if run.iteration % validate_every == 0:
                 run.validate()
             show(run.step)
-            due = run.iteration % save_every == 0 or time.monotonic() > run.saved_at + SAVE_SECONDS
+            due = not lean and (run.iteration % save_every == 0 or run.iteration == last)
             signalled = bool(signals.waiting)
-            if due or signalled or run.iteration == last:
+            if due or signalled or time.monotonic() > run.saved_at + SAVE_SECONDS:
                 run.save()
             if signalled:
                 progress.warn(f"stopped and saved at step {run.step:,}; the same command resumes")
@@ -115,25 +121,26 @@ class _Run:
         self.iteration, self.seconds, self.saved_at = 0, 0.0, time.monotonic()
         self.curves: list[list[dict[str, float]]] = [[] for _ in points]
 
-    def start(self) -> None:
+    def start(self) -> bool:
+        """Whether a checkpoint was there to start from."""
         rows = padded_rows(self.count)
         draws = [_validation_draws(one, seed) for one in self.points for seed in one.seed_numbers]
         self.draws = spread(jax.jit(_stack)([draws[row] for row in rows]))
         members = self.agent, self.scenario, self.device_seeds, self.varied
         template = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((self.count, *leaf.shape[1:]), leaf.dtype),
-            jax.eval_shape(trainer.initialise, *members),
+            trainer.initialise.jitted.eval_shape(*members),
         )
         saved = checkpoints.restore(self.directory, template, self.progress.warn)
         if saved is None:
             self.states, self.best = trainer.initialise(*members)
             self.validate()
-            self.save()
-            return
+            return False
         self.iteration, state, notes = saved
         self.states, self.best = spread(jax.tree.map(lambda leaf: leaf[rows], state))
         self.curves, self.seconds = notes["curves"], notes["seconds"]
         self.progress.say(f"resuming at step {self.step:,}")
+        return True
 
     @property
     def step(self) -> int:

@@ -1,12 +1,12 @@
 """Flights in 3-D and from above, over the secrecy map, with the numbers behind them."""
 
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ris_jax.experiments.folder import safe_name, write_csv
@@ -24,6 +24,11 @@ PLACES: dict[str, dict[str, Any]] = {
     "start": {"marker": ">", "markerfacecolor": "black"},
 }
 SHADES = 14
+KEY: dict[str, Any] = {"loc": "outside upper center", "ncols": 4}
+# Drawn in the order given: sorting by depth would put the map over the flights.
+SPACE: dict[str, Any] = {"projection": "3d", "computed_zorder": False}
+Key = tuple[list[Any], list[str]]
+"""The lines of a legend, and their names."""
 
 
 class Scene(NamedTuple):
@@ -46,13 +51,34 @@ def plot_flights(stem: Path, site: Site, flights: Flights) -> None:
         return stem.with_name(f"{stem.name}_{suffix}")
 
     with figure(beside("above"), (6.4, 5.4)) as drawing:
-        _from_above(drawing, scene, flights)
+        axes = drawing.subplots()
+        _colour_bar(drawing, axes, _draw_map(axes, scene), gap=0.03)
+        drawing.legend(*_from_above(axes, scene, flights), **KEY)
     with figure(beside("3d"), (6.4, 4.8)) as drawing:
-        _in_space(drawing, scene, flights)
+        axes = drawing.add_subplot(**SPACE)
+        _colour_bar(drawing, axes, _draw_map(axes, scene, offset=0), gap=0.08)
+        drawing.legend(*_in_space(axes, scene, flights), **KEY)
     write_csv(beside("map.csv"), _map_rows(scene))
     write_csv(beside("places.csv"), _place_rows(scene))
     for name, flight in flights.items():
         write_csv(beside(f"path_{safe_name(name)}.csv"), _flight_rows(flight))
+
+
+def draw_both_views(drawing: Any, site: Site, flights: Flights) -> Key:
+    """The flights in space and from above, side by side in a figure or subfigure."""
+    scene = _scene(site)
+    space, above = drawing.add_subplot(1, 2, 1, **SPACE), drawing.add_subplot(1, 2, 2)
+    _draw_map(space, scene, offset=0)
+    _in_space(space, scene, flights)
+    _colour_bar(drawing, above, _draw_map(above, scene), gap=0.03)
+    return _from_above(above, scene, flights)
+
+
+def turning_points(flight: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
+    """The rows of a flight, without those that only continue a straight line or a hover."""
+    moves = np.diff(flight["position"], axis=0)
+    turns = np.r_[True, (moves[1:] != moves[:-1]).any(1), True]
+    return list(itertools.compress(_flight_rows(flight), turns))
 
 
 def _scene(site: Site) -> Scene:
@@ -64,19 +90,14 @@ def _scene(site: Site) -> Scene:
     return Scene(dict(zip(PLACES, places, strict=True)), x, y, secrecy)
 
 
-def _from_above(drawing: Figure, scene: Scene, flights: Flights) -> None:
-    axes = drawing.subplots()
+def _from_above(axes: Any, scene: Scene, flights: Flights) -> Key:
     axes.set_aspect("equal")
     axes.grid(False)
-    _draw_map(drawing, axes, scene, gap=0.03)
-    _draw_flights(drawing, axes, scene, flights, dimensions=2)
+    return _draw_flights(axes, scene, flights, dimensions=2)
 
 
-def _in_space(drawing: Figure, scene: Scene, flights: Flights) -> None:
-    # Drawn in the order given: sorting by depth would put the map over the flights.
-    axes: Any = drawing.add_subplot(projection="3d", computed_zorder=False)
-    _draw_map(drawing, axes, scene, gap=0.08, offset=0)
-    _draw_flights(drawing, axes, scene, flights, dimensions=3)
+def _in_space(axes: Any, scene: Scene, flights: Flights) -> Key:
+    key = _draw_flights(axes, scene, flights, dimensions=3)
     hanging = [flight["position"][-1] for flight in flights.values()] + [*scene.places["surface"]]
     for x, y, height in hanging:
         # A plumb line shows what a point is above.
@@ -85,23 +106,26 @@ def _in_space(drawing: Figure, scene: Scene, flights: Flights) -> None:
     axes.set(zlabel="height (m)", zlim=(0, top))
     axes.view_init(elev=28, azim=-70)
     axes.set_box_aspect((4, 4, 2))
+    return key
 
 
-def _draw_map(drawing: Figure, axes: Any, scene: Scene, gap: float, **options: Any) -> None:
+def _draw_map(axes: Any, scene: Scene, **options: Any) -> Any:
     # The outer cells keep their rates up to the edge of the area.
     x, y = (np.r_[0, centres, centres[0] + centres[-1]] for centres in (scene.x, scene.y))
     levels = MaxNLocator(SHADES).tick_values(0, scene.secrecy.max() or 1)
     # Only the lighter greys, so that the flights stay visible.
     shading = {"cmap": "Greys", "vmin": 0, "vmax": 1.5 * levels[-1], "levels": levels}
     bands = axes.contourf(x, y, np.pad(scene.secrecy.T, 1, "edge"), **shading, **options)
+    axes.set(xlabel="x (m)", ylabel="y (m)")
+    return bands
+
+
+def _colour_bar(drawing: Any, axes: Any, bands: Any, gap: float) -> None:
     label = "secrecy rate, best user and height (bit/s/Hz)"
     drawing.colorbar(bands, ax=axes, shrink=0.75, pad=gap, label=label)
-    axes.set(xlabel="x (m)", ylabel="y (m)")
 
 
-def _draw_flights(
-    drawing: Figure, axes: Any, scene: Scene, flights: Flights, dimensions: int
-) -> None:
+def _draw_flights(axes: Any, scene: Scene, flights: Flights, dimensions: int) -> Key:
     """The flights with a mark at their ends, the places, and the key to both."""
     lines = []
     for position, flight in enumerate(flights.values()):
@@ -114,7 +138,7 @@ def _draw_flights(
         lines += axes.plot(*points.T[:dimensions], **outline, **on_top, **PLACES[kind])
     for user, point in enumerate(scene.places["user"]):
         axes.text(*point[:dimensions], f"   {user}", verticalalignment="top", **on_top)
-    drawing.legend(lines, [*flights, *PLACES], loc="outside upper center", ncols=4)
+    return lines, [*flights, *PLACES]
 
 
 def _map_rows(scene: Scene) -> list[dict[str, Any]]:

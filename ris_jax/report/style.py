@@ -15,12 +15,32 @@ from ris_jax.experiments.folder import replacing
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 DASHES = ("--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
-# Fixed places keep the methods that are often drawn together apart; any other name is hashed.
-METHODS = (
-    *("td3", "dqn", "ao", "matched", "random_wmmse", "random_zf", "ao_multistart", "no_ris"),
-    *("direct", "ddqn", "ppo", "ppo_cdt", "matched_refined", "direct_unrefined", "exhaustive"),
-    *("ppo_cdt_hard", "ppo_cdt_rules"),
-)
+FILLS = ("full", "left", "none")
+# Places in `COLOURS` and `MARKERS`. Methods that are drawn together differ in their markers.
+METHODS = {
+    "td3": (0, 0),
+    "dqn": (1, 1),
+    "ddqn": (0, 2),
+    "ppo": (2, 1),
+    "ppo_cdt": (0, 3),
+    "ppo_cdt_hard": (1, 7),
+    "ppo_cdt_rules": (3, 5),
+    "direct": (3, 0),
+    "direct_unrefined": (5, 7),
+    "ao": (2, 2),
+    "ao_multistart": (6, 6),
+    "matched": (3, 3),
+    "matched_refined": (4, 5),
+    "exhaustive": (4, 7),
+    "random_wmmse": (4, 4),
+    "random_zf": (5, 5),
+    "no_ris": (6, 7),
+    "dp": (6, 6),
+    "sca": (2, 4),
+    "bandit": (1, 2),
+    "random": (4, 4),
+    "best_beam": (6, 6),
+}
 
 SETTINGS: dict[Any, Any] = {
     "font.size": 9,
@@ -42,16 +62,28 @@ def line_style(position: int) -> dict[str, Any]:
     return {"color": COLOURS[position % len(COLOURS)], "linestyle": DASHES[position % len(DASHES)]}
 
 
-def method_style(name: str) -> dict[str, Any]:
-    """The colour, marker and dashes that this method has in every plot."""
-    place = METHODS.index(name) if name in METHODS else zlib.crc32(name.encode())
-    return line_style(place) | {"marker": MARKERS[place % len(MARKERS)]}
+def method_style(name: str, variant: int = 0) -> dict[str, Any]:
+    """The colour and marker that this method has in every plot; an unlisted name is hashed.
+
+    Variants of one method, from 0 to 2, differ in their dashes and in how the marker is filled.
+    """
+    colour, marker = METHODS.get(name) or divmod(zlib.crc32(name.encode()), len(MARKERS))
+    return {
+        "color": COLOURS[colour % len(COLOURS)],
+        "marker": MARKERS[marker],
+        "linestyle": ("-", "--", ":")[variant],
+        "fillstyle": FILLS[variant],
+    }
 
 
 @contextlib.contextmanager
-def figure(stem: Path, size_inches: tuple[float, float] = (5.5, 3.4)) -> Iterator[Figure]:
+def figure(
+    stem: Path,
+    size_inches: tuple[float, float] = (5.5, 3.4),
+    settings: dict[Any, Any] | None = None,
+) -> Iterator[Figure]:
     """A figure that is saved as ``stem.png`` and ``stem.pdf`` when the block ends."""
-    with mpl.rc_context(SETTINGS):
+    with mpl.rc_context(SETTINGS | (settings or {})):
         drawing = Figure(figsize=size_inches, layout="constrained")
         yield drawing
         for kind in ("png", "pdf"):

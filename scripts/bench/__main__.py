@@ -34,7 +34,7 @@ def comparisons() -> Iterator[tuple[str, dict[str, Any]]]:
         for peer, draws in (("pymanopt", solving.PYMANOPT_DRAWS), ("torch", solving.DRAWS)):
             yield (
                 f"ao, M = {elements}, {draws} draws",
-                sides(solving.solve, [peer], elements, draws),
+                sides(solving.solve, [peer], peer, elements, draws),
             )
 
 

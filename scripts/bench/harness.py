@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import jax
 
+from ris_jax.cores import use_all_cores
+
 ROUNDS = 5
 ROUND_SECONDS = 0.25
 LIBRARIES = ["torch", "jax", "rejax", "stable_baselines3", "pymanopt", "ris_jax.api"]
@@ -65,6 +67,7 @@ def time_sides(sides: dict[str, Callable[[], Work]]) -> dict[str, Timing]:
 def _serve(build: Callable[[], Work], pipe: Connection) -> None:
     # Importing pymanopt turns double precision on.
     jax.config.update("jax_enable_x64", False)
+    use_all_cores()
     before, began = _memory_mib("VmRSS"), time.perf_counter()
     work = build()
     work.run()

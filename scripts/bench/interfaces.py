@@ -1,5 +1,7 @@
 """Times what users wait for besides training: start-up, the adapter, files, reports and growth."""
 
+import functools
+import itertools
 import json
 import os
 import statistics
@@ -41,13 +43,38 @@ def start_up(work: Path) -> None:
     print(f"ris-jax --help: {process(COMMAND, '--help'):.2f} s")
     for module in ("jax", "ris_jax.physics"):
         print(f"import {module}: {process(sys.executable, '-c', f'import {module}'):.2f} s")
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(work / "cache")}
-    for cache in ("cold", "warm"):
-        began, command = time.perf_counter(), [COMMAND, "train", f"out={work / cache}"]
+    script = "import ris_jax, sys; ris_jax.train(out=sys.argv[1].removeprefix('out='))"
+    ways = {"ris-jax train": [COMMAND, "train"], "ris_jax.train": [sys.executable, "-c", script]}
+    for (way, command), cache in itertools.product(ways.items(), ("cold", "warm")):
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(work / way)}
+        environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        began, command = time.perf_counter(), [*command, f"out={work / (way + cache)}"]
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as job:
             lines = [time.perf_counter() - began for _ in range(2) if job.stderr.readline()]
             job.kill()
-        print(f"train, {cache}: first line {lines[0]:.1f} s, first validation {lines[1]:.1f} s")
+        print(f"{way}, {cache}: first line {lines[0]:.1f} s, first validation {lines[1]:.1f} s")
+
+
+def decisions(work: Path) -> None:
+    """From one observation to one action. Its time does not depend on what was learned."""
+    pairs = [("mmwave", agent) for agent in ("td3", "dqn", "direct")]
+    for names in [*pairs, ("uav", "ddqn"), ("secure", "ppo"), ("secure", "ppo_cdt")]:
+        scenario, agent, _ = configure(*names)
+        env, key = scenario.environment(agent.discrete), jax.random.key(0)
+        shapes = trainer.policy_shapes(agent, scenario, np.zeros(1, np.uint32))
+        weights = jax.tree.map(lambda leaf: np.full(leaf.shape[1:], 0.1, leaf.dtype), shapes)
+        act = jax.jit(functools.partial(agent.act, weights, env, key))
+        seen = jax.device_get(env.blank_observation(scenario))
+        took = seconds(lambda act=act, seen=seen: [np.asarray(act(seen)) for _ in range(200)])
+        print(f"one decision of {names[1]} on {names[0]}: {1e6 * took / 200:.0f} µs")
+
+
+def flights(work: Path) -> None:
+    for cells in (100, 316):
+        site = {"name": "uav", "cells": [cells, cells], "cell_size": 1000 / cells}
+        result = ris_jax.solve(site, out=work / f"uav{cells}", lean=True, quiet=True)
+        for name in ("dp", "sca"):
+            print(f"{name}, {cells}² cells: {result.methods[name]['seconds_per_sample']:.2f} s")
 
 
 def adapter(work: Path) -> None:
@@ -90,6 +117,10 @@ def growth(work: Path) -> None:
         took = seconds(lambda program=program, inputs=inputs: program(*inputs))
         working = program.memory_analysis().temp_size_in_bytes / 2**20
         print(f"ao {larger}: {1e3 * took / 32:.2f} ms a draw, {working:.1f} MiB of working memory")
+    for draws in (1024, 10_240):
+        fields = {"samples": draws, "methods": "ao", "out": work / str(draws), "quiet": True}
+        took = ris_jax.solve("mmwave", **fields).methods["ao"]["seconds_per_sample"]
+        print(f"ao to convergence, {draws} draws: {1e3 * took:.2f} ms a draw")
     scenario, agent, _ = configure(agent={"warmup_steps": 0})
     for seeds in (1, 10):
         held = [trainer.initialise(agent, scenario, np.arange(seeds, dtype=np.uint32))[0]]
@@ -101,9 +132,10 @@ def growth(work: Path) -> None:
         print(f"td3, {seeds} seed(s): {1e3 * seconds(chunk_of_20) / 20:.1f} ms an iteration")
 
 
-PARTS = {part.__name__: part for part in (start_up, adapter, files, growth)}
+PARTS = {part.__name__: part for part in (start_up, decisions, flights, adapter, files, growth)}
 
 if __name__ == "__main__":
+    ris_jax.use_all_cores()
     with tempfile.TemporaryDirectory() as scratch:
         for chosen in sys.argv[1:] or PARTS:
             PARTS[chosen](Path(scratch))

@@ -10,26 +10,21 @@ from jax.tree_util import Partial
 
 from ris_jax.experiments import evaluation
 from ris_jax.experiments.config import build_scenario
+from ris_jax.experiments.sharding import replicate, spread
 from ris_jax.solvers import alternating
 from scripts.bench.harness import Work
 
-DRAWS, PYMANOPT_DRAWS = 64, 8
+DRAWS, PYMANOPT_DRAWS = 64, 16
 PHASE_ITERATIONS, PRECODER_ITERATIONS = 5, 3
 
 
-def solve(side: str, elements: int, draws: int) -> Work:
-    """All sides start from the same phases and stop at the same relative gain."""
+def solve(side: str, peer: str, elements: int, draws: int) -> Work:
+    """All sides start from the same phases, and the peers stop at `ao`'s usual relative gain.
+
+    pymanopt ends at a lower rate, so beside it `ao` stops once its mean rate is at least that.
+    """
     scenario = build_scenario({"elements": elements})
     chunk = evaluation.load_chunk(scenario.problems, jax.random.key(0), np.arange(draws))
-    if side == "ours":
-        method, scenario = Partial(scenario.methods()["ao"]), jax.device_put(scenario)
-
-        def run() -> Any:
-            return jax.block_until_ready(evaluation.design(method, scenario, chunk))
-
-        return Work(
-            run, draws, lambda: evaluation.score(scenario, chunk, run())["weighted_sum_rate"].mean()
-        )
     _, bs_ris, ris_user = jax.device_get(jax.jit(jax.vmap(scenario.known))(chunk.problems).channels)
     starts = jax.vmap(lambda key: alternating.random_reflection(key, (2, elements)))(
         chunk.design_keys
@@ -42,11 +37,31 @@ def solve(side: str, elements: int, draws: int) -> Work:
     stopping = scenario.solver_rounds, scenario.solver_tolerance
 
     def run_peer() -> Any:
-        if side == "torch":
+        if peer == "torch":
             return in_torch(*map(torch.tensor, links), *stopping).numpy()
         return [in_pymanopt(*one, *stopping) for one in zip(*links, strict=True)]
 
-    return Work(run_peer, draws, lambda: np.mean(run_peer()))
+    if side == peer:
+        return Work(run_peer, draws, lambda: np.mean(run_peer()))
+    if peer == "torch":
+        return _ours(scenario, chunk, draws)
+    target = np.mean(run_peer())
+    tolerances = scenario.solver_tolerance * 2.0 ** np.arange(12, -1, -1)
+    tries = (_ours(scenario.replace(solver_tolerance=one), chunk, draws) for one in tolerances)
+    return next(work for work in tries if work.check() >= target)
+
+
+def _ours(scenario: Any, chunk: evaluation.Chunk, draws: int) -> Work:
+    method, scenario = Partial(scenario.methods()["ao"]), replicate(scenario, draws)
+    chunk = spread(chunk)
+
+    def run() -> Any:
+        return jax.block_until_ready(evaluation.design(method, scenario, chunk))
+
+    def rate() -> float:
+        return np.mean(evaluation.score(scenario, chunk, run())["weighted_sum_rate"])
+
+    return Work(run, draws, rate)
 
 
 def _receive(h: Any, precoder: Any) -> tuple[Any, Any, Any]:

@@ -16,6 +16,7 @@ from ris_jax.agents.ppo import PPO
 from ris_jax.agents.td3 import TD3
 from ris_jax.environment import Observation
 from ris_jax.experiments import trainer
+from ris_jax.experiments.sharding import across_devices, replicate, spread
 from scripts.bench import tasks as t
 from scripts.bench.harness import Work
 
@@ -42,8 +43,9 @@ def ours(task: t.Task, seeds: int) -> Learners:
         "td3": lambda: TD3(**shared, **replay, noise_start=t.NOISE, noise_end=t.NOISE),
         "ppo": lambda: PPO(**shared, **passes, **plain, critic_learning_rate=t.LEARNING_RATE),
     }[task.agent]()
-    agent, scenario = jax.device_put((agent, t.scenario_of(task)))
-    states, done = trainer.initialise(agent, scenario, np.arange(seeds, dtype=np.uint32))[0], 0
+    agent, scenario = replicate((agent, t.scenario_of(task)), seeds)
+    numbers = spread(np.arange(seeds, dtype=np.uint32))
+    states, done = trainer.initialise(agent, scenario, numbers)[0], 0
 
     def advance(count: int) -> None:
         nonlocal states, done
@@ -63,7 +65,7 @@ def ours(task: t.Task, seeds: int) -> Learners:
 
 
 def in_rejax(task: t.Task, seeds: int) -> Learners:
-    """Its training iterations alone, without the evaluations that its own loop adds."""
+    """Its iterations without its evaluations, and its seeds split over the cores as ours are."""
     relu = {"activation": "relu"}
     replay = {"batch_size": task.batch, "buffer_size": t.REPLAY, "fill_buffer": t.WARM_UP}
     replay["polyak"] = 1 - t.TARGET_RATE
@@ -83,7 +85,7 @@ def in_rejax(task: t.Task, seeds: int) -> Learners:
         gamma=t.DISCOUNT,
         **own,
     )
-    batched = (lambda function, **_: function) if seeds == 1 else jax.vmap
+    batched = (lambda function: function) if seeds == 1 else jax.vmap
     keys = jax.random.split(jax.random.PRNGKey(0), seeds)
     states = jax.jit(batched(algorithm.init_state))(keys[0] if seeds == 1 else keys)
 
@@ -91,8 +93,12 @@ def in_rejax(task: t.Task, seeds: int) -> Learners:
         return jax.lax.fori_loop(0, count, lambda _, now: algorithm.train_iteration(now), state)
 
     strong = functools.partial(jax.tree.map, lambda leaf: leaf.astype(leaf.dtype))
-    chunk = jax.jit(lambda *now: strong(batched(loop, in_axes=(0, None))(*now)), donate_argnums=0)
-    states = strong(states)
+    states = strong(states if seeds == 1 else spread(states))
+
+    @functools.partial(jax.jit, donate_argnums=0)
+    def chunk(states: Any, count: int) -> Any:
+        run = batched(lambda state: strong(loop(state, count)))
+        return run(states) if seeds == 1 else across_devices(run, states)
 
     def advance(count: int) -> None:
         nonlocal states

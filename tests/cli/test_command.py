@@ -59,6 +59,14 @@ def elsewhere(tmp_path, monkeypatch):
         ("train cluster=local bits=1,2", "add -m"),
         ("evaluate", "needs run=DIR"),
         ("evaluate run=nowhere", "nowhere is not a folder"),
+        ("figure", "needs name=NAME"),
+        ("figure name=uav_path", "did you mean 'uav_paths'"),
+        ("figure name=all budget=huge", "unknown budget 'huge'"),
+        ("figure name=all workers=0", "workers must be"),
+        ("figure name=all seeds=2", "seeds does not apply to figure"),
+        ("figure name=nothing cluster=local", "unknown figure 'nothing'"),
+        ("figure name=all,uav_paths cluster=local", "unknown figure"),
+        ("train name=all", "unknown field 'name'"),
         ("report runs=.", "there is no run"),
         ("report runs=. bits=2", "bits does not apply to report"),
     ],
@@ -72,11 +80,15 @@ def test_bad_input_ends_in_one_message_before_compiling(arguments, cause, capsys
     assert not list(Path().iterdir())
 
 
-def test_broken_yaml_is_named_with_its_line(capsys):
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("```yaml\nname: pasted\n```\n", 'pasted.yaml", line 1'), ("", "pasted.yaml is empty")],
+)
+def test_broken_yaml_is_named(text, cause, capsys):
     Path("mine/scenario").mkdir(parents=True)
-    Path("mine/scenario/pasted.yaml").write_text("```yaml\nname: pasted\n```\n")
+    Path("mine/scenario/pasted.yaml").write_text(text)
     assert main(["solve", "--config-dir", "mine", "scenario=pasted"]) == 1
-    assert 'pasted.yaml", line 1' in capsys.readouterr().err
+    assert cause in capsys.readouterr().err
 
 
 def test_help_names_every_choice_without_loading_jax():

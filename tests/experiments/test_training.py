@@ -206,3 +206,12 @@ def test_the_gpu_preset_keeps_the_updates_and_widens_each():
     assert training.last_iteration(wide) == pytest.approx(training.last_iteration(narrow), abs=1)
     assert wide.agent.batch_size / 4096 == narrow.agent.batch_size / narrow.agent.environments
     assert configure(agent={"batch_size": 7}, preset="gpu").agent.batch_size == 7
+
+
+def test_a_lean_run_gives_the_same_result_with_no_plots_or_checkpoints(small_run, tmp_path):
+    lean = ris_jax.train(**small.keywords(lean=True), out=tmp_path)
+    small.assert_same(lean.scores(), small_run.scores())
+    assert lean.scores()["td3_weighted_sum_rate"].mean() == pytest.approx(
+        lean.methods["td3"]["mean"]
+    )
+    assert not [*tmp_path.glob("*.png"), *tmp_path.glob("checkpoints")]

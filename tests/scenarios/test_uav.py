@@ -224,7 +224,9 @@ def test_every_feature_has_a_name_and_every_choice_a_mask(site):
 @pytest.mark.parametrize("name", ["ddqn", "dqn"])
 def test_the_papers_formulation_has_the_papers_network(name):
     scenario, agent, settings = configure({"name": "uav", "formulation": "paper"}, name)
-    weights = jax.eval_shape(trainer.initialise, agent, scenario, np.zeros(1, np.uint32))[1].weights
+    weights = trainer.initialise.jitted.eval_shape(agent, scenario, np.zeros(1, np.uint32))[
+        1
+    ].weights
     layers = weights["params"]
     assert sorted(layers) == ["BatchNorm_0", "Dense_0", "Dense_1"]
     assert [layers[f"Dense_{i}"]["kernel"].shape[1:] for i in (0, 1)] == [(3, 20), (20, 1890)]

@@ -76,7 +76,7 @@ def test_training_never_reads_a_solver_or_the_map_of_rates(name, monkeypatch):
     for solver in ("dp", "planner", "sca", "straight", "straight_tour"):
         monkeypatch.delattr(baselines, solver)
     scenario, agent, _ = configure({"name": name, "users": 2})
-    states, _ = jax.eval_shape(trainer.initialise, agent, scenario, np.zeros(1, np.uint32))
+    states, _ = trainer.initialise.jitted.eval_shape(agent, scenario, np.zeros(1, np.uint32))
     after = jax.eval_shape(trainer.train_chunk, agent, scenario, states, 0, 1)
     assert jax.tree.structure(after) == jax.tree.structure(states)
     with pytest.raises(NameError):

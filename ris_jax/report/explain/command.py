@@ -33,6 +33,15 @@ def explain(
         raise InputError("explain needs run=DIR, the out folder of a run with agent=ppo_cdt")
     run = Path(checked("run", run, str)).expanduser()
     folder = run / "explain" if out is None else Path(checked("out", out, str)).expanduser()
+    decision = checked("decision", decision, Natural)
+    subject = subject_of(run, seed, decision)
+    _prepare(folder)
+    write_explanation(folder, subject, decision)
+    return folder
+
+
+def subject_of(run: Path, seed: int | None = None, decision: int = 0) -> Subject:
+    """The tree of one of a run's seeds, with states that reach as far as `decision`."""
     experiment = reconfigure(policies.saved_config(run))
     scenario, agent = experiment.scenario, experiment.agent
     assert agent
@@ -45,18 +54,12 @@ def explain(
     seed = seeds[0] if seed is None else checked("seed", seed, Natural)
     if seed not in seeds:
         raise InputError(f"seed must be one of the run's, {seeds[0]} to {seeds[-1]}, not {seed}")
-    decision, states = (
-        checked("decision", decision, Natural),
-        agent.pruning_episodes * agent.pruning_steps,
-    )
+    states = agent.pruning_episodes * agent.pruning_steps
     if decision >= states:
         raise InputError(f"decision must be below {states}, the number of states, not {decision}")
     weights = policies.each_seed(policies.load_policy(run, experiment))[seeds.index(seed)]
-    _prepare(folder)
     seen = visited(agent, scenario, stream_key(seed, Stream.FINISHING), weights)
-    env = scenario.environment(agent.discrete)
-    write_explanation(folder, Subject(weights, env, seen), decision)
-    return folder
+    return Subject(weights, scenario.environment(agent.discrete), seen)
 
 
 def write_explanation(folder: Path, subject: Subject, decision: int) -> None:

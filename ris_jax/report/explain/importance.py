@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from ris_jax.agents.ppo_tree import act_hard
 from ris_jax.environment import Environment, Observation
-from ris_jax.report.explain import labels
+from ris_jax.experiments.folder import write_plain_csv
 from ris_jax.report.explain.subject import Subject
 from ris_jax.report.style import COLOURS, figure
 
@@ -49,7 +49,7 @@ def draw_importance(stem: Path, subject: Subject) -> None:
         {"rank": rank, "feature": subject.inputs[column], "importance": shares[column]}
         for rank, column in enumerate(order, 1)
     ]
-    labels.write_table(stem, rows)
+    write_plain_csv(stem, rows)
 
 
 @jax.jit(static_argnames="env")

@@ -7,6 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from scipy.special import expit
 
+from ris_jax.experiments.folder import write_plain_csv
 from ris_jax.report.explain import labels
 from ris_jax.report.explain.canvas import CHARACTER, LINE, Box, Canvas, page, text_width
 from ris_jax.report.explain.nodes import Node, reached
@@ -17,7 +18,6 @@ TABLE_ROWS = 80
 CELL = 8 * CHARACTER
 
 PREFACE = [
-    "One decision, along the black path",
     "A gate's strip holds its weights, in the order of the inputs or features, and its heading",
     "the soft tree's probability of yes. A map's strip holds the features that it makes of this",
     "state, and a leaf's strip its outputs in order. Signed values go from blue (negative) to red",
@@ -25,7 +25,7 @@ PREFACE = [
 ]
 
 
-def draw_path(stem: Path, subject: Subject, state: int) -> None:
+def draw_path(stem: Path, subject: Subject, state: int = 0, note: str = "") -> None:
     """The decision on the state with this index."""
     x = subject.states[state]
     leaf, chosen = np.argwhere(subject.routes[..., state])[0]
@@ -59,7 +59,10 @@ def draw_path(stem: Path, subject: Subject, state: int) -> None:
     on_inputs |= dict(zip(subject.features, maps[chosen], strict=True))
     on_features = {f"gate {n.number}": subject.decision_gates[n.number] for n in second_path[:-1]}
     with page(stem) as canvas:
-        top = canvas.text(0, 0, PREFACE, bold=1) + LINE
+        top = (
+            canvas.text(0, 0, [f"One decision, along the black path{note}", *PREFACE], bold=1)
+            + LINE
+        )
         y = canvas.text(0, top, ["1. The inputs choose a map to features"], bold=1)
         y = canvas.tree(0, y, first, feature_box)
         y = canvas.text(0, y + LINE, ["2. The features choose the action"], bold=1)
@@ -78,7 +81,7 @@ def draw_path(stem: Path, subject: Subject, state: int) -> None:
     for name, form in on_features.items():
         rows += labels.form_rows("decision", name, form, subject.features)
     rows += labels.form_rows("decision", f"leaf {leaf}", subject.answers[leaf], subject.outputs)
-    labels.write_table(stem, rows)
+    write_plain_csv(stem, rows)
 
 
 def _weights(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ris_jax.experiments.folder import write_plain_csv
 from ris_jax.report.explain import labels
 from ris_jax.report.explain.canvas import LINE, Box, page
 from ris_jax.report.explain.nodes import Node, reached
@@ -14,7 +15,7 @@ from ris_jax.report.explain.subject import Subject
 MAP_FILL = "0.94"
 
 
-def draw_tree(stem: Path, subject: Subject) -> None:
+def draw_tree(stem: Path, subject: Subject, note: str = "") -> None:
     """Both trees, pruned, with the largest weights of each node by name."""
     gates, maps = map(subject.per_deviation, (subject.feature_gates, subject.maps))
     rows: list[dict[str, Any]] = []
@@ -49,7 +50,7 @@ def draw_tree(stem: Path, subject: Subject) -> None:
         return Box([first, *lines], labels.action_fill(subject, answer))
 
     preface = [
-        "The hard tree",
+        f"The hard tree{note}",
         "A gate answers yes when the sum of its terms is at least 0. Each input counts in standard",
         'deviations from its mean. "13 more (40%)" stands for smaller terms with that share of the',
         f"absolute weight. A heading gives the share of {len(subject.states):,} states that come "
@@ -62,7 +63,7 @@ def draw_tree(stem: Path, subject: Subject) -> None:
         y = canvas.tree(0, y, reached(subject.feature_tree), feature_box)
         y = canvas.text(0, y + LINE, ["2. The features choose the action"], bold=1)
         canvas.tree(0, y, reached(subject.decision_tree), decision_box)
-    labels.write_table(stem, rows)
+    write_plain_csv(stem, rows)
 
 
 def draw_short_rules(stem: Path, subject: Subject) -> None:
@@ -88,4 +89,4 @@ def draw_short_rules(stem: Path, subject: Subject) -> None:
     with page(stem) as canvas:
         y = canvas.text(0, 0, [subject.rules_title], bold=1)
         canvas.tree(0, y + LINE, subject.rule_tree, box)
-    labels.write_table(stem, rows)
+    write_plain_csv(stem, rows)

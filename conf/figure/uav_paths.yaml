@@ -1,0 +1,11 @@
+title: DDQN's flights with aligned, random and no phases (UAV paper, Figures 6 and 7)
+paper: uav
+plot: flights
+axes:
+  form:
+    paper: {seeds: {standard: 5}}
+  series:
+    aligned: {agent: ddqn}
+    random phases: {agent: ddqn, scenario.phases: random}
+    no surface: {agent: ddqn, scenario.phases: none}
+    dp, aligned: {method: dp}

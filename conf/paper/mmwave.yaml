@@ -1,0 +1,15 @@
+label: sum rate (bit/s/Hz)
+fields:
+  scenario: mmwave
+axes:
+  form:
+    paper, fixed draws:
+      scenario.formulation: paper
+      scenario.fixed_channel: true
+      samples: 16
+      draw_for_each_seed: ao_multistart
+      seeds: {standard: 4}
+    paper, unseen draws:
+      scenario.formulation: paper
+    default, unseen draws:
+      length: {standard: 0.5}

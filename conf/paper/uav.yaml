@@ -1,0 +1,17 @@
+label: secrecy rate (bit/s/Hz)
+fields:
+  scenario: uav
+  samples: 8
+  scenario.slots: {quick: 300}
+axes:
+  setting:
+    physical gain: {only: [full]}
+    gain +3 dB: {scenario.gain_at_1m_db: 3}
+    blocked: {scenario: uav_blocked, only: [full]}
+  form:
+    paper:
+      scenario.formulation: paper
+      # The paper's 300 flights, ten at a time, with one update for each slot of all ten.
+      agent.environments: {quick: 10, standard: 10}
+    default:
+      length: {standard: 0.5}

@@ -1,0 +1,1 @@
+"""The figures of the three papers, and the verdicts on their claims."""

@@ -1,0 +1,189 @@
+"""From a figure's config and a budget to its cells, and the ordinary runs behind each.
+
+A config has up to four axes, each a mapping from labels to fields. A cell is one label of each,
+with their fields merged. Any value may be a mapping from budgets to values.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ris_jax.conf import preset_names, read_preset
+from ris_jax.experiments.config import Experiment, configure
+from ris_jax.experiments.folder import default_folder
+from ris_jax.fields import Config, Count, Positive, require_known
+
+AXES = ("setting", "form", "x", "series")
+"""Where their fields clash, the later one wins."""
+SCHEDULES = ("exploration_steps", "anneal_steps")
+TRAINING_ONLY = ("agent.", "steps", "scenario.formulation")
+
+
+class Budget(Config):
+    """How much work stands behind each point."""
+
+    name: str
+    seeds: Count
+    side_by_side: bool = False
+    """Whether a cell's seeds train in one run, as suits a GPU, or each in its own."""
+    samples: Count
+    length: Positive
+    """Training steps and schedules, as a multiple of the tuned ones."""
+    validations: Count
+    """Points of a learning curve."""
+    converges: bool = True
+
+
+class Run(NamedTuple):
+    """A `train` if the experiment has an agent, and otherwise a `solve`."""
+
+    experiment: Experiment
+    folder: Path
+
+
+class Cell(NamedTuple):
+    """One method at one point."""
+
+    at: dict[str, Any]
+    """Its label on each of `AXES`; empty text where the figure lacks that axis."""
+    method: str
+    variant: int
+    """Tells apart the lines of one method."""
+    runs: list[Run]
+    draw_each: bool = False
+    """Whether each run is on a fixed draw of its own."""
+    yardstick: "Cell | None" = None
+    """If so, the best solver on those draws."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Figure:
+    """A figure's config at one budget."""
+
+    name: str
+    title: str
+    plot: str
+    label: str
+    x_label: str = ""
+    log_x: bool = False
+    budget: Budget
+    cells: list[Cell]
+
+    @property
+    def runs(self) -> list[Run]:
+        """Every run that it reads."""
+        cells = [*self.cells, *(cell.yardstick for cell in self.cells if cell.yardstick)]
+        return [run for cell in cells for run in cell.runs]
+
+    def labels(self, axis: str) -> list[Any]:
+        """An axis's labels, in order."""
+        return list(dict.fromkeys(cell.at[axis] for cell in self.cells))
+
+    def where(self, **labels: Any) -> list[Cell]:
+        """The cells that have these labels."""
+        return [cell for cell in self.cells if labels.items() <= cell.at.items()]
+
+
+def plan_figures(name: str, budget_name: str, out: Path) -> list[Figure]:
+    """The figure of that name, or all of them, with their runs in folders under `out`."""
+    require_known(name, ["all", *preset_names("figure")], "figure")
+    require_known(budget_name, preset_names("budgets"), "budget")
+    budget = Budget(name=budget_name, **read_preset("budgets", budget_name))
+    figures = []
+    for one in preset_names("figure") if name == "all" else [name]:
+        own = read_preset("figure", one)
+        config = _at_budget(_merged(read_preset("paper", own.pop("paper")), own), budget.name)
+        points = _points(config.pop("fields"), config.pop("axes"), budget.name)
+        cells = [_cell(at, fields, budget, out / "runs" / budget.name) for at, fields in points]
+        figures.append(Figure(name=one, budget=budget, cells=cells, **config))
+    return figures
+
+
+def _merged(base: Any, own: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(own, Mapping)):
+        return own
+    return {**base, **{name: _merged(base.get(name), value) for name, value in own.items()}}
+
+
+def _at_budget(value: Any, budget: str) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    if value and set(value) <= set(preset_names("budgets")):
+        return value.get(budget)
+    chosen = {name: _at_budget(part, budget) for name, part in value.items()}
+    return {name: part for name, part in chosen.items() if part is not None}
+
+
+def _points(common: Any, axes: Any, budget: str) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    def entries(axis: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
+        return [item for item in axis.items() if budget in item[1].get("only", [budget])]
+
+    # An x axis is written as one field and its values, unless a series brings its own.
+    numbers = {x: {field: x} for field, values in axes.get("x", {}).items() for x in values}
+    outer = [entries(axes.get(axis, {"": {}})) for axis in ("setting", "form", "series")]
+    for setting, form, series in itertools.product(*outer):
+        for x in entries(series[1].get("x") or numbers or {"": {}}):
+            labels, parts = zip(setting, form, x, series, strict=True)
+            fields = {name: value for part in (common, *parts) for name, value in part.items()}
+            own = {name: value for name, value in fields.items() if name not in ("only", "x")}
+            yield dict(zip(AXES, labels, strict=True)), own
+
+
+def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, root: Path) -> Cell:
+    fields = {"samples": budget.samples, **given}
+    method, variant = fields.pop("method", fields.get("agent")), fields.pop("variant", 0)
+    seeds, length = range(fields.pop("seeds", budget.seeds)), fields.pop("length", budget.length)
+    seed_field, best = fields.pop("seed_field", None), fields.pop("draw_for_each_seed", None)
+    learns = "agent" in fields
+    if best:
+        repeats = [{"seed": seed} for seed in seeds]
+    elif learns and budget.side_by_side:
+        repeats = [{"seeds": len(seeds)}]
+    elif learns:
+        repeats = [{"seed": seed, "test_seed": 0} for seed in seeds]
+    else:
+        repeats = [{seed_field: seed} for seed in seeds] if seed_field else [{}]
+
+    def solves(method: str, without: tuple[str, ...]) -> list[Run]:
+        kept = {name: value for name, value in fields.items() if not name.startswith(without)}
+        every = (_nested(kept | own | {"methods": [method]}) for own in repeats)
+        return [_placed(configure(learns=False, **one), root) for one in every]
+
+    if learns:
+        runs = [_placed(_training(fields | own, length, budget), root) for own in repeats]
+    else:
+        runs = solves(method, TRAINING_ONLY)
+    if not best:
+        return Cell(at, method, variant, runs)
+    at_its_best = solves(best, (*TRAINING_ONLY, "agent", "bits", "scenario.solver_"))
+    return Cell(at, method, variant, runs, True, Cell(at, best, 0, at_its_best, True))
+
+
+def _training(fields: Mapping[str, Any], length: float, budget: Budget) -> Experiment:
+    scenario, agent, settings = configure(methods=[], **_nested(fields))
+    assert agent
+    steps, own = round(length * settings.steps), agent.fields()
+    changes = {name: round(length * own[name]) for name in SCHEDULES if name in own}
+    if "warmup_steps" in own:
+        changes["warmup_steps"] = min(own["warmup_steps"], steps // 4)
+    settings = settings.replace(steps=steps, eval_every=max(steps // budget.validations, 1))
+    return Experiment(scenario, agent.replace(**changes), settings)
+
+
+def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Fields as the command line has them, as keywords of `configure`."""
+    keywords: dict[str, Any] = {}
+    for name, value in fields.items():
+        part, _, field = name.partition(".")
+        if part in ("scenario", "agent"):
+            keywords.setdefault(part, {})[field or "name"] = value
+        else:
+            keywords[name] = value
+    return keywords
+
+
+def _placed(experiment: Experiment, root: Path) -> Run:
+    """Named after its config, so that figures which need the same run find it."""
+    return Run(experiment, root / default_folder("", experiment.to_json()).name)

@@ -1,0 +1,74 @@
+"""Making the runs that figures need, each once, however many processes take part.
+
+Runs that share a compiled program are one piece of work. A process holds a piece by a file lock,
+so local workers and cluster jobs need no other coordination.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from ris_jax import api
+from ris_jax.experiments.config import TRAINING_FIELDS
+from ris_jax.experiments.folder import make_folder
+from ris_jax.experiments.progress import Progress
+from ris_jax.fields import InputError
+from ris_jax.figures.plan import Run
+
+
+def unfinished(runs: Iterable[Run]) -> list[Run]:
+    """The runs that have no result yet, each once."""
+    distinct = {run.folder: run for run in runs}.values()
+    return [
+        run for run in distinct if not api.is_finished(run.folder, run.experiment.settings.steps)
+    ]
+
+
+def pieces(runs: Iterable[Run]) -> dict[Path, list[Run]]:
+    """The runs that differ only in numbers, under the path of their lock."""
+    groups: dict[Path, list[Run]] = {}
+    for run in runs:
+        scenario, agent, settings = run.experiment
+        layout = f"{jax.tree.structure((scenario, agent))} {settings.methods}"
+        name = hashlib.sha256(layout.encode()).hexdigest()[:16]
+        groups.setdefault(run.folder.parent / ".locks" / name, []).append(run)
+    return groups
+
+
+def make_runs(runs: Iterable[Run], progress: Progress, as_worker: bool = False) -> None:
+    """Finish these runs. A worker passes over those that fail or that another process holds."""
+    for lock, piece in pieces(unfinished(runs)).items():
+        with contextlib.suppress(BlockingIOError), _held(lock, wait=not as_worker):
+            for run in unfinished(piece):
+                try:
+                    _make(run, progress)
+                except InputError as error:
+                    if not as_worker:
+                        raise InputError(f"{run.folder}: {error}") from error
+                    progress.warn(f"{run.folder} failed: {error}")
+            # A whole build compiles more programs than one process can keep mapped.
+            jax.clear_caches()
+
+
+def _make(run: Run, progress: Progress) -> None:
+    (scenario, agent, settings), began = run.experiment, time.monotonic()
+    fields: dict[str, Any] = settings.fields() | {"out": run.folder, "lean": True, "quiet": True}
+    if agent:
+        api.train(scenario, agent, **fields)
+    else:
+        api.solve(scenario, **{k: v for k, v in fields.items() if k not in TRAINING_FIELDS})
+    progress.say(f"made {run.folder} in {time.monotonic() - began:.0f} s")
+
+
+@contextlib.contextmanager
+def _held(lock: Path, wait: bool) -> Iterator[None]:
+    make_folder(lock.parent)
+    with lock.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield

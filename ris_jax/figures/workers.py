@@ -1,0 +1,59 @@
+"""Local processes that make a figure's runs side by side, each on cores of its own."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import jax
+
+from ris_jax.experiments.compiling import UNOPTIMISED, as_flags
+from ris_jax.figures.plan import Budget
+
+
+def run_workers(count: int, name: str, budget: Budget, out: Path, quiet: bool) -> None:
+    """Return once `count` workers have found nothing left to take."""
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}
+    for setting in ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"):
+        if (value := jax.config.values[setting]) is not None:
+            environment[setting.upper()] = str(value)
+    if not budget.converges:
+        # Runs this short are nearly all compilation.
+        environment["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {as_flags(UNOPTIMISED)}"
+    # -P keeps the user's own modules in the current folder from shadowing any library.
+    command = [sys.executable, "-P", "-m", __name__, name, budget.name, str(out), str(int(quiet))]
+    with contextlib.ExitStack() as stack:
+        workers = [
+            stack.enter_context(
+                subprocess.Popen(
+                    [*command, str(index), str(count)], stdin=subprocess.PIPE, env=environment
+                )
+            )
+            for index in range(count)
+        ]
+        for worker in workers:
+            worker.wait()
+
+
+def _work(name: str, budget: str, out: str, quiet: str, index: str, count: str) -> None:
+    from ris_jax.figures.command import figure
+
+    if hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[int(index) % len(cores) :: int(count)])
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    with contextlib.suppress(KeyboardInterrupt):
+        figure(name, budget, out=out, worker=int(index), quiet=quiet == "1")
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however the parent ends. The signal lets the current run save."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    _work(*sys.argv[1:])

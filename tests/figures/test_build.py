@@ -1,0 +1,45 @@
+"""A sample of the quick budget, through the command."""
+
+import csv
+import shutil
+
+import pytest
+
+import ris_jax
+from ris_jax.cli.main import main
+from ris_jax.experiments.folder import RESULT, claimed
+from ris_jax.figures.command import planned
+
+
+def finished_at(folder):
+    return {path.parent: path.stat().st_mtime_ns for path in folder.rglob(RESULT)}
+
+
+def test_a_figure_is_built_shared_resumed_and_sent_to_a_cluster(tmp_path, compilations):
+    out = tmp_path / "fig [1], é"
+    command = ["figure", "name=mmwave_delay", "budget=quick", f"out={out}"]
+    assert main([*command, "workers=2"]) == 0
+    assert not compilations
+    assert not list(out.rglob("checkpoints"))
+    with (out / "mmwave_delay.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    (figure,) = planned("mmwave_delay", "quick", out)[1]
+    for row, cell in zip(rows, figure.cells, strict=True):
+        means = [ris_jax.load_result(run.folder).methods[cell.method]["mean"] for run in cell.runs]
+        assert float(row["mean"]) == pytest.approx(sum(means) / len(means))
+    before, table = finished_at(out), (out / "mmwave_delay.csv").read_bytes()
+
+    lost = figure.runs[-1].folder
+    shutil.rmtree(lost)
+    with (
+        claimed(lost, "solve", figure.runs[-1].experiment.to_json()),
+        pytest.raises(ris_jax.InputError, match=r"mmwave_delay is not drawn: .* another process"),
+    ):
+        ris_jax.figure("mmwave_delay", out=out)
+    (out / "mmwave_delay.png").unlink()
+    assert main([*command, "cluster=local", "workers=1"]) == 0
+    assert (out / "mmwave_delay.png").exists()
+    assert not compilations
+    after = finished_at(out)
+    assert [folder for folder in before if before[folder] != after[folder]] == [lost]
+    assert table.count(b"\n") == (out / "mmwave_delay.csv").read_bytes().count(b"\n")

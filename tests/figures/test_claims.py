@@ -1,0 +1,147 @@
+"""Plans, claims and plots on runs whose results are made up, so that the answers are known."""
+
+import csv
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+from ris_jax.conf import preset_names, read_preset
+
+from ris_jax.experiments import folder as files
+from ris_jax.figures.claims import Claim, judge, judge_all
+from ris_jax.figures.claims_files import write_claims
+from ris_jax.figures.plan import plan_figures
+from ris_jax.figures.plots import PLOTS
+from ris_jax.figures.runs import pieces, unfinished
+from ris_jax.figures.verdicts import Verdict
+from ris_jax.report.style import method_style
+
+WORTH = {"td3": 1.307, "dqn": 0.5, "random_zf": 0.01, "ddqn": 1.58, "ppo_cdt": 2.0}
+
+
+def make_up(run, method):
+    """Rates in proportion to `WORTH`, the elements and the draw, reached halfway through."""
+    scenario, agent, settings = run.experiment
+    draws = np.linspace(1, 3, run.experiment.sample_count) * (1 + run.experiment.test_seed)
+    rates = WORTH.get(method, 1.0) * scenario.elements * draws[None]
+    files.make_folder(run.folder)
+    files.write_npz(run.folder / files.SCORES, {f"{method}_{scenario.metrics[0].name}": rates})
+    # It hovers 30 m from the last user, or with random phases 90 m.
+    away_m = 90 if getattr(scenario, "phases", "") == "random" else 30
+    flight = {"position": np.tile([560.0, 420 + away_m, 50], (3, 1))}
+    flight |= {"user": np.zeros(2, int), "duration": np.ones(2)}
+    files.write_npz(run.folder / files.SOLUTION, {f"{method}_{k}": v for k, v in flight.items()})
+    halfway = 100 if method == "td3" else 50
+    shares = {0: 0.0, halfway // 2: 0.5, halfway: 0.95, 400: 1.0}
+    curve = [{"step": k, f"seed_{settings.seed}": v * rates.mean()} for k, v in shares.items()]
+    files.write_csv(run.folder / f"{files.CURVE}.csv", curve)
+    methods = {method: {"seconds_per_sample": 1.0 if agent else 4.0}}
+    config = run.experiment.to_json()
+    files.write_json(run.folder / files.RESULT, {"format": 1, "config": config, "methods": methods})
+
+
+@pytest.fixture(scope="module")
+def figures(tmp_path_factory):
+    planned = plan_figures("all", "standard", tmp_path_factory.mktemp("figures"))
+    cells = [one for f in planned for c in f.cells for one in (c, c.yardstick) if one]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("os.fsync", lambda _: None)
+        for run, method in {r.folder: (r, c.method) for c in cells for r in c.runs}.values():
+            make_up(run, method)
+    return {figure.name: figure for figure in planned}
+
+
+@pytest.fixture(scope="module")
+def findings(figures):
+    return judge_all(list(figures.values()))
+
+
+@pytest.mark.parametrize(
+    ("claim", "measured", "verdict"),
+    [
+        ("TD3 is 30.7% over", 1.307, Verdict.HOLDS),
+        ("1-bit DQN is 45.3% over", 50, Verdict.DIRECTION),
+        ("4-bit DQN is 4.5% over", 0.5, Verdict.FAILS),
+        ("Every method's rate rises with M", 2, Verdict.HOLDS),
+        ("DQN converges before TD3", 2, Verdict.HOLDS),
+        ("The discount has a small effect", 1, Verdict.HOLDS),
+        ("A discount of 0.99 is best", 1, Verdict.FAILS),
+        ("cheaply than sca", 4, Verdict.DIRECTION),
+        ("nearer to the users", 3, Verdict.HOLDS),
+        ("Trained longer, its lead grows", 0, Verdict.FAILS),
+        ("2 bits loses", -20 * math.log10(np.sinc(1 / 4)), Verdict.HOLDS),
+        ("4 bits loses", -20 * math.log10(np.sinc(1 / 16)), Verdict.DIRECTION),
+    ],
+)
+def test_a_claim_is_measured_on_the_right_cells(findings, claim, measured, verdict):
+    rows = [one for one in findings if claim in one.claim]
+    assert {one.verdict for one in rows} == {verdict}
+    assert [one.measured for one in rows] == pytest.approx([measured] * len(rows), rel=0.01)
+
+
+def test_every_claim_finds_its_cells_and_names_no_label_that_is_not_there(figures, findings):
+    assert not any(math.isnan(one.measured) for one in findings)
+    for name, claims in read_preset("claims", "papers")["by_figure"].items():
+        for claim in (Claim(**fields) for fields in claims):
+            assert {*claim.above, *claim.below} <= set(figures[name].labels(claim.along))
+            causes = () if isinstance(claim.cause, str) else claim.cause
+            assert set(causes) <= {*figures[name].labels("form"), *figures[name].labels("setting")}
+
+
+def test_a_budget_that_does_not_converge_gives_no_verdict(figures):
+    figure = figures["mmwave_agents"]
+    quick = dataclasses.replace(figure, budget=figure.budget.replace(converges=False))
+    found = list(judge(quick, Claim(text="", above=["TD3"], below=["DQN 4 bits"])))
+    assert {one.verdict for one in found} == {Verdict.UNDECIDED}
+    assert found[0].measured == pytest.approx(1.307 / 0.5)
+
+
+def test_the_files_hold_every_finding(figures, findings, tmp_path):
+    write_claims(tmp_path, list(figures.values()), findings)
+    with (tmp_path / "claims.csv").open(encoding="utf-8") as file:
+        assert [row["verdict"] for row in csv.DictReader(file)] == [f.verdict for f in findings]
+    page = (tmp_path / "claims.md").read_text(encoding="utf-8")
+    assert page.count("| does not hold |") == sum(f.verdict == Verdict.FAILS for f in findings)
+    assert page.count(".png)") == 15
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("mmwave_users", {"series": "TD3; M = 60", "x": "6", "mean": 1.307 * 60 * 2}),
+        ("secure_rician", {"series": "bandit", "x": "163840", "mean": 32 * 2}),
+        ("uav_paths", {"series": "no surface", "seconds": "2.0", "y": 450}),
+    ],
+)
+def test_a_plot_writes_its_numbers(figures, name, row, tmp_path):
+    PLOTS[figures[name].plot](tmp_path / name, figures[name])
+    assert {path.suffix for path in tmp_path.iterdir()} == {".png", ".pdf", ".csv"}
+    *labels, (column, value) = row.items()
+    with (tmp_path / f"{name}.csv").open(encoding="utf-8") as file:
+        last = [one for one in csv.DictReader(file) if set(labels) <= one.items()][-1]
+    assert float(last[column]) == pytest.approx(value)
+
+
+def test_standard_has_three_seeds_and_shares_runs_and_programs(figures):
+    assert len(figures) == len(preset_names("figure")) == 15
+    assert not unfinished(run for figure in figures.values() for run in figure.runs)
+    for figure in (one for one in figures.values() if one.plot not in ("tree", "path")):
+        assert min(len(c.runs) for c in figure.cells if c.runs[0].experiment.agent) >= 3
+    folders = {name: {run.folder for run in figure.runs} for name, figure in figures.items()}
+    assert folders["mmwave_bits"] | folders["mmwave_agents"] < folders["mmwave_elements"]
+    assert folders["secure_path"] == folders["secure_tree"] < folders["secure_rician"]
+    swept = [r for n in ("discount", "decay", "delay") for r in figures[f"mmwave_{n}"].runs]
+    assert len(pieces(run for run in swept if run.experiment.agent)) == len(["fixed", "unseen"])
+
+
+def test_the_series_of_a_figure_can_be_told_apart_without_colour(figures):
+    for figure in (one for one in figures.values() if one.plot in ("sweep", "curves")):
+        looks = [method_style(cell.method, cell.variant) for cell in figure.cells]
+        assert len({(x["marker"], x["fillstyle"]) for x in looks}) == len(figure.labels("series"))
+
+
+@pytest.mark.parametrize(("budget", "powers"), [("quick", 2), ("full", 6)])
+def test_the_other_budgets_have_their_points(budget, powers, tmp_path):
+    (figure,) = plan_figures("mmwave_power", budget, tmp_path)
+    assert len(figure.labels("x")) == powers
