@@ -41,6 +41,7 @@ $(PEERS)/.installed: requirements.lock scripts/bench/requirements.txt
 figures: $(READY)
 	$(BIN)/ris-jax figure name=all budget=standard
 	cp $(addprefix outputs/figures/standard/,*.png *.csv claims.md) docs/figures
+	rm docs/figures/*_default.*
 
 check-install:
 	scripts/check_install.sh

@@ -8,16 +8,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import ris_jax
-from ris_jax.experiments.statistics import interval
 
 OUT = Path("outputs/results")
 SOLVERS = ["matched", "ao", "ao_multistart"]
 GUO = {"name": "file", "direct": "Hd:kns", "bs_ris": "G:mns", "ris_user": "Hr:kms"}
 GUO |= {"weights": "omega", "power_dbm": 30, "noise_dbm": 30}
-PAPER = {"formulation": "paper", "elements": 20, "power_dbm": 45}
 
 
 def run(call: Any, name: str, *arguments: Any, **settings: Any) -> ris_jax.Result:
@@ -51,20 +47,6 @@ def dqn() -> None:
         run(ris_jax.train, f"dqn_{bits}", "mmwave", "dqn", bits=bits, methods=["ao", "exhaustive"])
 
 
-def paper() -> None:
-    for agent, bits in (("td3", "continuous"), ("dqn", 2)):
-        settings = {"bits": bits, "methods": ["random_wmmse", "ao"]}
-        fixed = PAPER | {"fixed_channel": True}
-        runs = [
-            run(ris_jax.train, f"paper_{agent}_{seed}", fixed, agent, seed=seed, **settings).methods
-            for seed in range(5)
-        ]
-        for method in (agent, "random_wmmse"):
-            shares = [[100 * one[method]["mean"] / one["ao"]["mean"] for one in runs]]
-            print(f"{method}, % of ao over 5 draws:", np.round(interval(np.array(shares)), 1))
-        run(ris_jax.train, f"paper_{agent}_unseen", PAPER, agent, **settings)
-
-
 def rician() -> None:
     run(ris_jax.train, "td3_rician", "rician", "td3")
     run(ris_jax.solve, "guo", guo())
@@ -85,7 +67,7 @@ def estimates() -> None:
         run(ris_jax.train, f"direct_error_{error}", scenario, "direct", methods=["matched", "ao"])
 
 
-GROUPS = {group.__name__: group for group in (td3, dqn, paper, rician, direct, estimates)}
+GROUPS = {group.__name__: group for group in (td3, dqn, rician, direct, estimates)}
 
 if __name__ == "__main__":
     ris_jax.use_all_cores()

@@ -1,8 +1,11 @@
 title: TD3's sum rate against the number of users (mmWave paper, Figure 8)
+note: A fixed draw with other users is another channel, so there the points do not pair.
 paper: mmwave
 plot: sweep
 x_label: users, K
 axes:
+  form:
+    paper, fixed draws: {seeds: {standard: 3}}
   x:
     scenario.users: {quick: [2, 4], standard: [2, 4, 6], full: [2, 4, 6]}
   series:

@@ -1,4 +1,5 @@
 title: DDQN's flights with aligned, random and no phases (UAV paper, Figures 6 and 7)
+note: The flights drawn are the first seed's, and the claims are about all seeds.
 paper: uav
 plot: flights
 axes:

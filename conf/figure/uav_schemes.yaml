@@ -1,4 +1,8 @@
 title: Learning with each scheme (UAV paper, Figure 3)
+note: >-
+  In the paper's formulation the agent stays far below the optimum, dp, and at +3 dB it ends about
+  where it starts. Its ratios therefore say little about the schemes; those of the default
+  formulation, which reaches dp, say more.
 paper: uav
 plot: curves
 axes:
@@ -13,3 +17,10 @@ axes:
     DDQN, random phases: {agent: ddqn, scenario.phases: random, variant: 1}
     DDQN, no surface: {agent: ddqn, scenario.phases: none, variant: 2}
     dp: {method: dp}
+# Five seeds cannot decide the stated factors in these cells.
+exceptions:
+  standard:
+    - where: {setting: [physical gain], form: [paper], series: [DDQN, DQN]}
+      fields: {seeds: 10}
+    - where: {setting: [gain +3 dB], form: [paper], series: [DDQN, "DDQN, random phases"]}
+      fields: {seeds: 16}

@@ -21,11 +21,13 @@ def write_claims(folder: Path, figures: Sequence[Figure], findings: Sequence[Fin
         "",
         f"Written by `ris-jax figure name=all budget={budget}`; [claims.csv](claims.csv) has the "
         "same rows. The verdict on a paper is the one in its own formulation. Rows marked "
-        '"default" put the same claim to this project\'s formulation.',
+        "\"default\" put the same claim to this project's formulation. The manual's "
+        "page on figures has the method and the rules of the verdicts.",
     ]
     for figure in figures:
         picture = f"![{figure.title}]({figure.name}.png)"
-        lines += ["", f"## `{figure.name}`", "", f"{figure.title}. [Numbers]({figure.name}.csv)."]
+        caption = f"{figure.title}, [as numbers]({figure.name}.csv). {figure.note}".strip()
+        lines += ["", f"## `{figure.name}`", "", caption]
         lines += ["", picture, *_tables([one for one in findings if one.figure == figure.name])]
     lines += ["", "## Claims with no figure", *_tables([one for one in findings if not one.figure])]
     write_text(folder / "claims.md", "\n".join(lines))

@@ -1,7 +1,8 @@
 """From a figure's config and a budget to its cells, and the ordinary runs behind each.
 
 A config has up to four axes, each a mapping from labels to fields. A cell is one label of each,
-with their fields merged. Any value may be a mapping from budgets to values.
+with their fields merged, and then those of any `exceptions` that name it. Any value may be a
+mapping from budgets to values.
 """
 
 import dataclasses
@@ -66,6 +67,8 @@ class Figure:
     title: str
     plot: str
     label: str
+    note: str = ""
+    """What a reader of its claims must know."""
     x_label: str = ""
     log_x: bool = False
     budget: Budget
@@ -95,8 +98,12 @@ def plan_figures(name: str, budget_name: str, out: Path) -> list[Figure]:
     for one in preset_names("figure") if name == "all" else [name]:
         own = read_preset("figure", one)
         config = _at_budget(_merged(read_preset("paper", own.pop("paper")), own), budget.name)
-        points = _points(config.pop("fields"), config.pop("axes"), budget.name)
-        cells = [_cell(at, fields, budget, out / "runs" / budget.name) for at, fields in points]
+        exceptions, cells = config.pop("exceptions", []), []
+        for at, fields in _points(config.pop("fields"), config.pop("axes"), budget.name):
+            for exception in exceptions:
+                if all(at[axis] in labels for axis, labels in exception["where"].items()):
+                    fields |= exception["fields"]
+            cells.append(_cell(at, fields, budget, out / "runs" / budget.name))
         figures.append(Figure(name=one, budget=budget, cells=cells, **config))
     return figures
 

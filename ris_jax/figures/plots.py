@@ -141,6 +141,8 @@ def _drawing(stem: Path, figure: Figure, size_inches: tuple[float, float]) -> It
 def _line(axes: Any, cell: Cell, points: Sequence[data.Point], **options: Any) -> None:
     x, mean, low, high = map(np.array, zip(*points, strict=True))
     look = style.method_style(cell.method, cell.variant)
+    # Where a solver and an agent coincide, the solver's larger marker shows around the agent's.
+    options |= {"zorder": 3} if cell.runs[0].experiment.agent else {"markersize": 6}
     axes.plot(x, mean, label=cell.at["series"], **look, **options)
     # No mean here is negative, whatever a few seeds' interval allows.
     axes.fill_between(x, np.maximum(low, 0), high, color=look["color"], alpha=0.15, linewidth=0)

@@ -41,7 +41,8 @@ def comparisons() -> Iterator[tuple[str, dict[str, Any]]]:
 def table_row(name: str, peer: str, ours: Timing, theirs: Timing) -> str:
     """Medians with half of the range of the rounds. Pairs are ours, then the peer's."""
     times = [
-        f"{1e6 * side.median:.3g} ± {50 * (max(side.rounds) - min(side.rounds)) / side.median:.0f}%"
+        f"{float(f'{1e6 * side.median:.3g}'):g} "
+        f"± {50 * (max(side.rounds) - min(side.rounds)) / side.median:.0f}%"
         for side in (ours, theirs)
     ]
     apart = [

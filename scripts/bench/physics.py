@@ -8,10 +8,12 @@ import numpy as np
 
 from ris_jax.environment import Continuous
 from ris_jax.experiments.config import build_scenario
+from ris_jax.experiments.sharding import across_devices, replicate, spread
 from ris_jax.scenarios.secure import link
 from scripts.bench import in_numpy
 from scripts.bench.harness import Work
 
+TRAINING_BATCH = 64
 DRAWN = ("mmwave", "rician", "secure")
 """A flight has no channel to draw."""
 STEPS = {
@@ -70,13 +72,20 @@ def steps(side: str, name: str, count: int) -> Work:
 
 
 def _compiled(function: Any, scenario: Any, *batches: Any) -> Any:
-    """The scenario's numbers stay arguments, as they are in training."""
-    leaves, layout = jax.tree.flatten(jax.device_put(scenario))
-    batches = jax.device_put(batches)
+    """The scenario's numbers stay arguments, as they are in training.
+
+    A small batch runs on one core, as a seed's environments do. A large one is split over the
+    cores, as test draws are.
+    """
+    count = len(batches[0])
+    split = count > TRAINING_BATCH
+    leaves, layout = jax.tree.flatten(replicate(scenario, count if split else 1))
+    batches = spread(batches) if split else jax.device_put(batches)
 
     @jax.jit
     def program(leaves: Any, batches: Any) -> Any:
-        return jax.vmap(lambda one: function(layout.unflatten(leaves), *one))(batches)
+        each = jax.vmap(lambda one: function(layout.unflatten(leaves), *one))
+        return across_devices(each, batches) if split else each(batches)
 
     return lambda: jax.block_until_ready(program(leaves, batches))
 
