@@ -3,6 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS ?= build/peers
+# uv finds or fetches the Python of .python-version. Where it is not installed, pip brings it.
+UV := $(or $(shell command -v uv),build/uv/bin/uv)
+INSTALL = $(UV) pip install --quiet --compile-bytecode --only-binary :all: --no-binary ris-jax
+BENCH = REJAX_PYTHON=$(PEERS)/rejax/bin/python $(PEERS)/current/bin/python -m
 
 .PHONY: demo test lint lock install bench bench-learning figures check-install
 
@@ -20,22 +24,29 @@ lint: $(READY)
 
 install: $(READY)
 
-$(READY): pyproject.toml requirements.lock
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+build/uv/bin/uv:
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet --only-binary :all: uv
+
+$(READY): pyproject.toml requirements.lock .python-version | $(UV)
+	$(UV) venv --quiet --clear $(VENV)
+	$(INSTALL) --python $(VENV) --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
 bench: $(PEERS)/.installed
-	$(PEERS)/bin/python -m scripts.bench $(ROWS)
+	$(BENCH) scripts.bench $(ROWS)
 
 bench-learning: $(PEERS)/.installed
-	$(PEERS)/bin/python -m scripts.bench.baselines_on_gym
-	$(PEERS)/bin/python -m scripts.bench.learning
+	$(BENCH) scripts.bench.baselines_on_gym
+	$(BENCH) scripts.bench.learning
 
-$(PEERS)/.installed: requirements.lock scripts/bench/requirements.txt
-	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet --constraint requirements.lock \
+# gymnax caps JAX and Gymnasium, but its classic environments run on the locked versions.
+$(PEERS)/.installed: requirements.lock $(wildcard scripts/bench/requirements*.txt) | $(UV)
+	$(UV) venv --quiet --clear $(PEERS)/current
+	$(INSTALL) --python $(PEERS)/current --override requirements.lock \
 		--requirement scripts/bench/requirements.txt --editable .
+	$(UV) venv --quiet --clear $(PEERS)/rejax
+	$(INSTALL) --python $(PEERS)/rejax --requirement scripts/bench/requirements_rejax.txt
 	touch $@
 
 figures: $(READY)
@@ -43,12 +54,9 @@ figures: $(READY)
 	cp $(addprefix outputs/figures/standard/,*.png *.csv claims.md) docs/figures
 	rm docs/figures/*_default.*
 
-check-install:
-	scripts/check_install.sh
+check-install: | $(UV)
+	UV=$(abspath $(UV)) scripts/check_install.sh $(CASES)
 
-# Pins the newest versions that the oldest supported Python can install.
-lock:
-	rm -rf build/lock
-	python3.11 -m venv build/lock
-	build/lock/bin/pip install --quiet '.[dev]'
-	build/lock/bin/pip list --format=freeze --exclude ris-jax --exclude pip --exclude setuptools > requirements.lock
+lock: | $(UV)
+	$(UV) pip compile --quiet --universal --upgrade --extra dev --no-header --no-annotate \
+		--output-file requirements.lock pyproject.toml

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ris_jax.figures.command import figure
     from ris_jax.report.explain import explain
 
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Result",

@@ -25,7 +25,7 @@ from ris_jax.fields import Config, InputError
 from ris_jax.report.sweep import Sweep, gather
 from ris_jax.report.table import format_table
 
-Folder = str | Path
+type Folder = str | Path
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

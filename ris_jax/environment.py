@@ -19,7 +19,7 @@ class Continuous(NamedTuple):
     size: int
 
 
-Inputs = Literal["vector", "grid"]
+type Inputs = Literal["vector", "grid"]
 
 
 class Grid(NamedTuple):
@@ -70,5 +70,5 @@ class Environment(NamedTuple):
         return jax.tree.map(lambda shape: jax.numpy.zeros(shape.shape, shape.dtype), shapes)
 
 
-Policy = Callable[[PRNGKeyArray, Observation], Array]
+type Policy = Callable[[PRNGKeyArray, Observation], Array]
 """A trained agent as a function from a key and one observation to one action."""

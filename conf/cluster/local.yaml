@@ -8,7 +8,6 @@ cluster:
   time_minutes: 1440
 
 hydra:
-  mode: MULTIRUN
   launcher:
     gpus_per_node: ${cluster.gpus}
     timeout_min: ${cluster.time_minutes}

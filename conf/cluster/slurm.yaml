@@ -14,7 +14,6 @@ cluster:
   parallel_jobs: 256
 
 hydra:
-  mode: MULTIRUN
   launcher:
     partition: ${cluster.partition}
     account: ${cluster.account}

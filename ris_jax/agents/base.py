@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from ris_jax.environment import Environment, Inputs, Observation
 from ris_jax.fields import Config, Count
 
-Act = Callable[["Agent", Any, Environment, PRNGKeyArray, Observation], Array]
+type Act = Callable[[Agent, Any, Environment, PRNGKeyArray, Observation], Array]
 
 
 class Agent(Config):

@@ -55,4 +55,4 @@ class Gaussian(NamedTuple):
         return jnp.clip(action, -1, 1)
 
 
-Distribution = Categorical | Gaussian
+type Distribution = Categorical | Gaussian

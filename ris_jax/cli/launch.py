@@ -17,6 +17,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from ris_jax import presets
 from ris_jax.cli.job import Refusal, run_job
 from ris_jax.cli.sweep import LAUNCHER_FIELDS, top_field
 from ris_jax.fields import Count, InputError, checked, require_known
@@ -35,6 +36,9 @@ def launch(command: str, arguments: list[str]) -> None:
     if command == "figure" and any(override.startswith("cluster=") for override in overrides):
         _figure_on_cluster(options, overrides)
     else:
+        if not sweeping and any(override.startswith("cluster=") for override in overrides):
+            # Only a multirun reaches a launcher.
+            options = [*options, "-m"]
         _run(command, options, overrides, sweeping, overrides if sweeping else None)
 
 
@@ -64,7 +68,7 @@ def _run(
         *_cluster_failures(overrides, sweeping),
     )
     _register_open_config()
-    program = hydra.main(version_base="1.3", config_path="pkg://ris_jax.conf", config_name="config")
+    program = hydra.main(config_path=str(presets.FOLDER), config_name="config")
     # Hydra reads sys.argv, and prints its own tracebacks unless told to raise.
     with (
         mock.patch.object(sys, "argv", ["ris-jax", *options, *overrides]),
@@ -106,8 +110,8 @@ def _register_open_config() -> None:
     node = OmegaConf.create({"scenario": {}, "agent": {}})
     for part in (node.scenario, node.agent):
         OmegaConf.set_struct(part, False)
-    ConfigStore.instance().store(name="open_fields", node=node)
-    OmegaConf.register_new_resolver(
+    ConfigStore.instance().store(name="open_fields", node=node, replace=True)
+    OmegaConf.register_resolver(
         "sweep_folder", lambda out: str(Path(out or "outputs/sweep").expanduser()), replace=True
     )
 

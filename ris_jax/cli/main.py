@@ -67,7 +67,7 @@ def _fail(message: str, status: int = 1) -> int:
 
 
 def _usage() -> str:
-    from ris_jax.conf import preset_names
+    from ris_jax.presets import preset_names
 
     return USAGE.format(
         commands="\n".join(f"  {name:<9} {purpose}" for name, purpose in COMMANDS.items()),

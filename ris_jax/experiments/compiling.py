@@ -8,9 +8,6 @@ import jax
 
 UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
 """On a CPU, programs then compile up to six times sooner and run about three times slower."""
-if jax.__version_info__ < (0, 11):
-    # Later versions have only one kind of emitter, and refuse the option.
-    UNOPTIMISED["xla_cpu_use_fusion_emitters"] = False
 
 
 def as_flags(options: dict[str, Any]) -> str:

@@ -6,21 +6,20 @@ A value comes from the first of: what the user gave, the name's YAML file, the s
 
 import pkgutil
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from ris_jax.agents.base import Agent
-from ris_jax.conf import preset_names, read_preset
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.fields import Config, Count, InputError, Natural, Seed, between, checked, require_known
+from ris_jax.presets import preset_names, read_preset
 from ris_jax.scenarios.base import Scenario
 
-Choice = str | Mapping[str, Any] | Config | None
+type Choice = str | Mapping[str, Any] | Config | None
 """A name, fields with an optional ``name`` or ``_target_``, or a finished object."""
 
-Chosen = TypeVar("Chosen", Scenario, Agent)
 DEFAULT_SCENARIO = "mmwave"
 TRAINING_FIELDS = ("agent", "seeds", "steps", "eval_every", "validation_samples", "preset")
 GPU_ENVIRONMENTS = 4096
@@ -210,7 +209,7 @@ def _with_preset(group: str, choice: Choice, usual: str) -> dict[str, Any]:
     return {**read_preset(group, name), **values}
 
 
-def _target(base: type[Chosen], path: str) -> type[Chosen]:
+def _target[Chosen: Config](base: type[Chosen], path: str) -> type[Chosen]:
     try:
         found = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
@@ -220,7 +219,7 @@ def _target(base: type[Chosen], path: str) -> type[Chosen]:
     return found
 
 
-def _build(base: type[Chosen], values: Mapping[str, Any]) -> Chosen:
+def _build[Chosen: Config](base: type[Chosen], values: Mapping[str, Any]) -> Chosen:
     fields = dict(values)
     return _target(base, fields.pop("_target_")).from_fields(fields)
 

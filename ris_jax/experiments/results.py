@@ -1,6 +1,6 @@
 """Summarising outcomes, and the files ``result.json``, ``solution.npz`` and ``scores.npz``."""
 
-import importlib.metadata
+import importlib
 import platform
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +16,7 @@ from ris_jax.experiments.folder import FORMAT, SCORES, SOLUTION, write_npz
 from ris_jax.experiments.statistics import interval, paired_ratio
 from ris_jax.scenarios.base import Scenario
 
-LIBRARIES = ("ris-jax", "jax", "jaxlib", "flax", "optax", "numpy")
+LIBRARIES = ("ris_jax", "jax", "jaxlib", "flax", "optax", "numpy")
 
 
 def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[s
         "methods": methods,
         **scenario.record(values.shape[1]),
         "versions": {"python": platform.python_version()}
-        | {name: importlib.metadata.version(name) for name in LIBRARIES},
+        | {name.replace("_", "-"): importlib.import_module(name).__version__ for name in LIBRARIES},
         "device": {"platform": device.platform, "kind": device.device_kind},
         "config": experiment.to_json(),
     }

@@ -10,12 +10,12 @@ import jax
 import numpy as np
 
 from ris_jax import physics
-from ris_jax.conf import read_preset
 from ris_jax.experiments.statistics import interval, paired_difference
 from ris_jax.figures import verdicts
 from ris_jax.figures.data import MEASURES
 from ris_jax.figures.plan import Budget, Cell, Figure
 from ris_jax.figures.verdicts import Estimate, Verdict
+from ris_jax.presets import read_preset
 
 ROUNDED_DRAWS, ROUNDED_ELEMENTS = 256, 4096
 NOT_CONVERGED = "Nothing converges at this budget."

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ris_jax.conf import preset_names, read_preset
 from ris_jax.experiments.config import Experiment, configure
 from ris_jax.experiments.folder import default_folder
 from ris_jax.fields import Config, Count, Positive, require_known
+from ris_jax.presets import preset_names, read_preset
 
 AXES = ("setting", "form", "x", "series")
 """Where their fields clash, the later one wins."""

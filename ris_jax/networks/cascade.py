@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-Mode = Literal["soft", "hard", "axis"]
-Tree = Mapping[str, Any]
+type Mode = Literal["soft", "hard", "axis"]
+type Tree = Mapping[str, Any]
 """The four parameter arrays of a `CascadingTree`, by name."""
 
 

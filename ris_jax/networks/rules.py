@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-Rules = dict[str, Array]
+type Rules = dict[str, Array]
 
 THRESHOLDS = 63
 """Quantiles of each input that a split chooses from."""

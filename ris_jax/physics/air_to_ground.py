@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Complex, Float
 
 from ris_jax.physics.numerics import abs2, phasor
 
-Point = Float[Array, "*batch 3"]
+type Point = Float[Array, "*batch 3"]
 
 
 def squared_distance(a: Point, b: Point) -> Float[Array, "*batch"]:

@@ -2,13 +2,11 @@
 
 import functools
 import math
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
-Tree = TypeVar("Tree")
 QUARTER_TURN = 1.5703125, 4.837512969970703125e-4, 7.549789954891882e-8
 """π/2 in parts, of which the first two multiply whole numbers without rounding."""
 SHORT_SUM = 4
@@ -50,14 +48,14 @@ def phasor(radians: ArrayLike) -> Array:
 phasor.defjvps(lambda change, value, _: 1j * change * value)
 
 
-def computed_once(values: Tree) -> Tree:
+def computed_once[Values](values: Values) -> Values:
     """`values` unchanged, but held in memory before anything uses them.
 
     On a CPU, XLA repeats sines and random draws for every entry that they are broadcast to, and
     drops optimisation barriers first. A branch that it cannot resolve does stop it.
     """
 
-    def behind_a_branch(values: Tree) -> Tree:
+    def behind_a_branch(values: Values) -> Values:
         always = jax.lax.optimization_barrier(True)
         return jax.lax.cond(always, lambda: values, lambda: jax.tree.map(jnp.zeros_like, values))
 

@@ -14,7 +14,7 @@ from ris_jax.report.style import MARKERS, figure, line_style
 from ris_jax.scenarios.uav.links import secrecy_map
 from ris_jax.scenarios.uav.site import Site
 
-Flights = Mapping[str, Mapping[str, np.ndarray]]
+type Flights = Mapping[str, Mapping[str, np.ndarray]]
 """By name, the ``position``, ``user`` and ``duration`` that ``solution.npz`` holds."""
 
 PLACES: dict[str, dict[str, Any]] = {
@@ -27,7 +27,7 @@ SHADES = 14
 KEY: dict[str, Any] = {"loc": "outside upper center", "ncols": 4}
 # Drawn in the order given: sorting by depth would put the map over the flights.
 SPACE: dict[str, Any] = {"projection": "3d", "computed_zorder": False}
-Key = tuple[list[Any], list[str]]
+type Key = tuple[list[Any], list[str]]
 """The lines of a legend, and their names."""
 
 

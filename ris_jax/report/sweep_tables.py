@@ -6,7 +6,7 @@ from typing import Any
 
 from ris_jax.report.table import format_number
 
-Rows = Sequence[Mapping[str, Any]]
+type Rows = Sequence[Mapping[str, Any]]
 LATEX_SYMBOLS = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",

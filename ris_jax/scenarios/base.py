@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 from ris_jax.environment import Environment, Inputs, Policy
 from ris_jax.fields import Config, Count, InputError
 
-Method = Callable[[Any, PRNGKeyArray, Any], Any]
+type Method = Callable[[Any, PRNGKeyArray, Any], Any]
 """``method(scenario, keys, problems) -> solutions`` over a batch of draws. It must be jittable."""
 CPU_BATCH, CPU_BATCH_BYTES = 8, 320 << 10
 

@@ -1,13 +1,11 @@
 """An iteration that keeps only improvements and stops when they fade."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
-
-Scored = TypeVar("Scored", bound=tuple[Any, ...])
 
 
 class Stopping(NamedTuple):
@@ -17,7 +15,7 @@ class Stopping(NamedTuple):
     tolerance: float = 1e-4
 
 
-def keep_better(new: Scored, old: Scored) -> Scored:
+def keep_better[Scored: tuple[Any, ...]](new: Scored, old: Scored) -> Scored:
     """The tuple with the higher first entry; `old` on a tie or if `new` is NaN."""
     better = new[0] > old[0]
     return jax.tree.map(lambda first, second: jnp.where(better, first, second), new, old)

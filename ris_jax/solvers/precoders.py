@@ -11,8 +11,8 @@ from ris_jax.physics import abs2, matmul, normalize, sum_rate
 from ris_jax.physics.rates import split_powers
 from ris_jax.solvers.ascent import Stopping, ascend, keep_better
 
-Channel = Complex[Array, "users antennas"]
-Precoder = Complex[Array, "antennas users"]
+type Channel = Complex[Array, "users antennas"]
+type Precoder = Complex[Array, "antennas users"]
 
 
 def zero_forcing(h: Channel) -> Precoder:

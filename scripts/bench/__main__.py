@@ -57,11 +57,13 @@ def main(wanted: list[str]) -> None:
     out = Path(os.environ.get("OUT") or "outputs/benchmark")
     out.mkdir(parents=True, exist_ok=True)
     rows: list[dict[str, Any]] = []
+    versions: dict[str, str] = {}
     print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
     for name, sides in comparisons():
         if wanted and not any(part in name for part in wanted):
             continue
         timings = time_sides(sides)
+        versions |= {side: timing.versions for side, timing in timings.items()}
         ours = timings.pop("ours")
         for peer, theirs in timings.items():
             print(table_row(name, peer, ours, theirs), flush=True)
@@ -70,6 +72,8 @@ def main(wanted: list[str]) -> None:
             rows.append({"name": name, "peer": peer} | medians | details)
         (out / "benchmark.json").write_text(json.dumps(rows, indent=2), encoding="utf-8")
     print()
+    for side, described in versions.items():
+        print(f"{side}: {described}")
     for peer in dict.fromkeys(row["peer"] for row in rows):
         ratios = [row["peer_seconds"] / row["ours_seconds"] for row in rows if row["peer"] == peer]
         mean = statistics.geometric_mean(ratios)

@@ -1,17 +1,12 @@
 """The training tasks, and each one's environment as every library wants it."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import gymnasium
 import gymnax
-import jax
-import jax.numpy as jnp
-from gymnax.environments import environment, spaces
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from ris_jax.environment import Continuous, Discrete, Environment, Observation, Timestep
 from ris_jax.experiments.config import build_scenario
-from ris_jax.gym import ScenarioVectorEnv
 from ris_jax.scenarios.base import Scenario
 
 HIDDEN, REPLAY, WARM_UP = (64, 64), 10_000, 256
@@ -37,6 +32,15 @@ class Task(NamedTuple):
     @property
     def classic(self) -> bool:
         return isinstance(self.environment, str)
+
+
+class Learners(NamedTuple):
+    """Some seeds of one library."""
+
+    advance: Callable[[int], None]
+    """Trains every seed for so many iterations."""
+    act: Callable[[int, Any], Any]
+    """One seed's greedy action, in Gymnasium's units."""
 
 
 TASKS = {
@@ -73,66 +77,3 @@ class Classic(Scenario):
 def scenario_of(task: Task) -> Scenario:
     """For this project's agents."""
     return Classic(name=task.environment) if task.classic else build_scenario(task.environment)
-
-
-class ForGymnax(environment.Environment):
-    """One of this project's scenarios behind gymnax's interface, which rejax takes."""
-
-    def __init__(self, task: Task) -> None:
-        self.scenario = scenario_of(task)
-        self.env = self.scenario.environment(task.agent != "td3")
-
-    def reset_env(self, key: Any, params: Any) -> tuple[Any, Any]:
-        state, seen = self.env.reset(key, self.scenario)
-        return seen.features, state
-
-    def step_env(self, key: Any, state: Any, action: Any, params: Any) -> tuple[Any, ...]:
-        state, step = self.env.step(key, state, jnp.atleast_1d(action), self.scenario)
-        return step.observation.features, state, step.reward, step.terminated | step.truncated, {}
-
-    def action_space(self, params: Any) -> spaces.Space:
-        if isinstance(actions := self.env.actions, Continuous):
-            return spaces.Box(-1, 1, (actions.size,))
-        return spaces.Discrete(*actions.sizes)
-
-    def observation_space(self, params: Any) -> spaces.Space:
-        shape = jax.eval_shape(self.env.blank_observation, self.scenario).features.shape
-        return spaces.Box(-jnp.inf, jnp.inf, shape)
-
-
-class ForBaselines(VecEnv):
-    """This project's vector environment, which is Stable-Baselines3's fastest way to run it."""
-
-    def __init__(self, task: Task) -> None:
-        scenario, discrete = scenario_of(task), task.agent != "td3"
-        self.envs = envs = ScenarioVectorEnv(scenario, task.environments, discrete, "SameStep")
-        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
-
-    def reset(self) -> Any:
-        return self.envs.reset(seed=0)[0]
-
-    def step_async(self, actions: Any) -> None:
-        self.actions = actions
-
-    def step_wait(self) -> tuple[Any, ...]:
-        features, rewards, terminated, truncated, info = self.envs.step(self.actions)
-        infos: list[dict[str, Any]] = [{} for _ in rewards]
-        for row in (terminated | truncated).nonzero()[0]:
-            infos[row]["terminal_observation"] = info["final_obs"][row]
-            infos[row]["TimeLimit.truncated"] = truncated[row]
-        return features, rewards, terminated | truncated, infos
-
-    def get_attr(self, name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self.envs, name)] * self.num_envs
-
-    def env_is_wrapped(self, *_: Any) -> list[bool]:
-        return [False] * self.num_envs
-
-    close = set_attr = env_method = None
-
-
-def baselines_environment(task: Task) -> VecEnv:
-    """For Stable-Baselines3."""
-    if task.classic:
-        return DummyVecEnv([lambda: gymnasium.make(task.environment)] * task.environments)
-    return ForBaselines(task)

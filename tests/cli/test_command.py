@@ -135,6 +135,12 @@ def test_the_local_launcher_runs_a_sweep_and_report_lists_its_failure(capsys):
     assert "failed | scenario.efficiency must be" in Path("report/results.md").read_text()
 
 
+def test_a_cluster_without_a_sweep_runs_one_job_in_out_itself():
+    assert main([*SOLVE, "cluster=local", "out=one"]) == 0
+    assert Path("one/result.json").exists()
+    assert list(Path("one/.submitit").rglob("*.out"))
+
+
 def test_sigterm_saves_and_the_same_command_resumes(small_run):
     arguments = small.overrides(steps=10**8, eval_every=20_000, out="run")
     reached = []

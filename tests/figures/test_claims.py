@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 import pytest
-from ris_jax.conf import preset_names, read_preset
 
 from ris_jax.experiments import folder as files
 from ris_jax.figures.claims import Claim, judge, judge_all
@@ -15,6 +14,7 @@ from ris_jax.figures.plan import plan_figures
 from ris_jax.figures.plots import PLOTS
 from ris_jax.figures.runs import pieces, unfinished
 from ris_jax.figures.verdicts import Verdict
+from ris_jax.presets import preset_names, read_preset
 from ris_jax.report.style import method_style
 
 WORTH = {"td3": 1.307, "dqn": 0.5, "random_zf": 0.01, "ddqn": 1.58, "ppo_cdt": 2.0}

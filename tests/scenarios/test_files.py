@@ -1,4 +1,5 @@
 import os
+import sys
 import zipfile
 
 import h5py
@@ -175,6 +176,14 @@ def test_a_truncated_file_is_refused(tmp_path, form, kept):
     os.truncate(fields["path"], int(kept * fields["path"].stat().st_size))
     with pytest.raises(InputError, match="truncated"):
         build_scenario(fields)
+
+
+def test_without_h5py_only_hdf5_files_are_refused(tmp_path, monkeypatch):
+    old, new = (saved(tmp_path, links(), form) for form in ("v5 ü.mat", "v73.MAT"))
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    assert build_scenario(old).draws == 8
+    with pytest.raises(InputError, match="needs h5py"):
+        build_scenario(new)
 
 
 class LeavesAMark:

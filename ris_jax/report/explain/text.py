@@ -8,7 +8,7 @@ import numpy as np
 from ris_jax.report.explain.nodes import Node, reached
 from ris_jax.report.explain.subject import Subject
 
-Lines = list[str]
+type Lines = list[str]
 
 MARK = "# Written by ris-jax explain."
 INDENT = "    "

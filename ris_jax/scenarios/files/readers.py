@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import h5py
 import numpy as np
 import scipy.io
 
@@ -83,8 +82,8 @@ def open_data(path: Path) -> Iterator[DataFile]:
         with contextlib.ExitStack() as stack:
             if suffix == ".npz":
                 variables = _npz(stack.enter_context(zipfile.ZipFile(path)))
-            elif h5py.is_hdf5(path):
-                variables = _mat_hdf5(stack.enter_context(h5py.File(path, "r")))
+            elif scipy.io.matlab.matfile_version(path)[0] == 2:
+                variables = _mat_hdf5(stack.enter_context(_open_hdf5(path)))
             else:
                 variables = _mat_v5(path)
             yield DataFile(path, variables)
@@ -128,7 +127,18 @@ def _mat_v5(path: Path) -> dict[str, Variable]:
     return {entry[0]: describe(*entry) for entry in scipy.io.whosmat(path)}
 
 
-def _mat_hdf5(file: h5py.File) -> dict[str, Variable]:
+def _open_hdf5(path: Path) -> Any:
+    try:
+        import h5py
+    except ImportError:
+        raise InputError(
+            f"{path} is an HDF5 file and needs h5py, which has no build for Python 3.15 yet; "
+            "use Python 3.14, or save the file with -v7 or as .npz"
+        ) from None
+    return h5py.File(path, "r")
+
+
+def _mat_hdf5(file: Any) -> dict[str, Variable]:
     def describe(node: Any) -> Variable:
         def read() -> np.ndarray:
             if node.dtype.names is None:
@@ -138,7 +148,7 @@ def _mat_hdf5(file: h5py.File) -> dict[str, Variable]:
             return pairs.view(np.promote_types(part, np.complex64)).T
 
         kind = np.bytes_(node.attrs.get("MATLAB_class", "double")).decode()
-        if not isinstance(node, h5py.Dataset):
+        if not hasattr(node, "dtype"):
             return Variable((), "a struct or a sparse matrix", read)
         numeric = node.dtype.kind in "biufc" or set(node.dtype.names or ()) == {"real", "imag"}
         # MATLAB writes its axes in reverse, and an empty array as the list of its sizes.

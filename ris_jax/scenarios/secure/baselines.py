@@ -12,7 +12,7 @@ from ris_jax.scenarios.secure import link
 if TYPE_CHECKING:
     from ris_jax.scenarios.secure.scenario import Secure
 
-Schedule = Complex[Array, "steps elements"]
+type Schedule = Complex[Array, "steps elements"]
 
 BANDIT_ROUND = 32
 """Episodes that the bandit plays side by side."""

@@ -17,7 +17,7 @@ from ris_jax.solvers.precoders import zero_forcing
 if TYPE_CHECKING:
     from ris_jax.scenarios.secure.scenario import Secure
 
-Layout = Float[Array, "receivers 3"]
+type Layout = Float[Array, "receivers 3"]
 """Positions in metres: the users, then the eavesdropper."""
 
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-Path = Float[Array, "slots 2"]
+type Path = Float[Array, "slots 2"]
 
 STEP_PENALTY, BOX_PENALTY, PIN_PENALTY = 20.0, 0.3, 100.0
 """ADMM's weights. The first suits taut stretches of some tens of slots."""

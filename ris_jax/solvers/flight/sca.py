@@ -17,7 +17,7 @@ from ris_jax.solvers.flight.grid import Flight, Grid
 from ris_jax.solvers.flight.projection import Path, chase, nearest_path
 from ris_jax.solvers.flight.schedule import best_durations, time_average
 
-Secrecy = Callable[[Float[Array, "slots 3"]], Float[Array, "users slots"]]
+type Secrecy = Callable[[Float[Array, "slots 3"]], Float[Array, "users slots"]]
 ROUNDING = 2e-4
 """Relative error allowed in a step's length, which is a difference of float32 positions."""
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from ris_jax.solvers.flight.grid import Flight, Grid, along_line, slots_between
 from ris_jax.solvers.flight.schedule import schedule_walk
 
-Maps = Float[Array, "users levels columns rows"]
+type Maps = Float[Array, "users levels columns rows"]
 
 
 def straight(grid: Grid, secrecy: Maps, users: Float[Array, "users 3"]) -> Flight:

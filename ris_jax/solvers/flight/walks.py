@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Int, Shaped
 
 from ris_jax.solvers.flight.grid import MOVES, Grid
 
-Values = Shaped[Array, "levels columns rows"]
+type Values = Shaped[Array, "levels columns rows"]
 
 
 def _worst(values: Array) -> Array:

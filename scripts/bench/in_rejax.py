@@ -1,0 +1,94 @@
+"""Training in rejax, which runs in an environment of its own because it holds JAX back."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import rejax
+from gymnax.environments import environment, spaces
+
+from ris_jax.environment import Continuous
+from ris_jax.experiments.sharding import across_devices, spread
+from scripts.bench import tasks as t
+from scripts.bench.tasks import Learners, Task, scenario_of
+
+
+class ForGymnax(environment.Environment):
+    """One of this project's scenarios behind gymnax's interface, which rejax takes."""
+
+    def __init__(self, task: Task) -> None:
+        self.scenario = scenario_of(task)
+        self.env = self.scenario.environment(task.agent != "td3")
+
+    def reset_env(self, key: Any, params: Any) -> tuple[Any, Any]:
+        state, seen = self.env.reset(key, self.scenario)
+        return seen.features, state
+
+    def step_env(self, key: Any, state: Any, action: Any, params: Any) -> tuple[Any, ...]:
+        state, step = self.env.step(key, state, jnp.atleast_1d(action), self.scenario)
+        return step.observation.features, state, step.reward, step.terminated | step.truncated, {}
+
+    def action_space(self, params: Any) -> spaces.Space:
+        if isinstance(actions := self.env.actions, Continuous):
+            return spaces.Box(-1, 1, (actions.size,))
+        return spaces.Discrete(*actions.sizes)
+
+    def observation_space(self, params: Any) -> spaces.Space:
+        shape = jax.eval_shape(self.env.blank_observation, self.scenario).features.shape
+        return spaces.Box(-jnp.inf, jnp.inf, shape)
+
+
+def learners(task: Task, seeds: int) -> Learners:
+    """Its iterations without its evaluations, and its seeds split over the cores as ours are."""
+    relu = {"activation": "relu"}
+    replay = {"batch_size": task.batch, "buffer_size": t.REPLAY, "fill_buffer": t.WARM_UP}
+    replay["polyak"] = 1 - t.TARGET_RATE
+    passes = {"num_steps": t.ROLLOUT, "num_epochs": t.EPOCHS, "num_minibatches": t.MINIBATCHES}
+    greedy = {"eps_start": t.EPSILON, "eps_end": t.EPSILON, "ddqn": False}
+    # Its noise is in the environment's units.
+    noise = {"exploration_noise": t.NOISE * (2 if task.classic else 1)}
+    kind, own = {
+        "dqn": (rejax.DQN, replay | greedy | {"agent_kwargs": relu}),
+        "td3": (rejax.TD3, replay | noise | {"actor_kwargs": relu, "critic_kwargs": dict(relu)}),
+        "ppo": (rejax.PPO, passes | {"agent_kwargs": relu, "max_grad_norm": 0.5}),
+    }[task.agent]
+    algorithm = kind.create(
+        env=task.environment if task.classic else ForGymnax(task),
+        num_envs=task.environments,
+        learning_rate=t.LEARNING_RATE,
+        gamma=t.DISCOUNT,
+        **own,
+    )
+    batched = (lambda function: function) if seeds == 1 else jax.vmap
+    keys = jax.random.split(jax.random.PRNGKey(0), seeds)
+    states = jax.jit(batched(algorithm.init_state))(keys[0] if seeds == 1 else keys)
+
+    def loop(state: Any, count: int) -> Any:
+        return jax.lax.fori_loop(0, count, lambda _, now: algorithm.train_iteration(now), state)
+
+    strong = functools.partial(jax.tree.map, lambda leaf: leaf.astype(leaf.dtype))
+    states = strong(states if seeds == 1 else spread(states))
+
+    @functools.partial(jax.jit, donate_argnums=0)
+    def chunk(states: Any, count: int) -> Any:
+        run = batched(lambda state: strong(loop(state, count)))
+        return run(states) if seeds == 1 else across_devices(run, states)
+
+    def advance(count: int) -> None:
+        nonlocal states
+        # One of its TD3 iterations is two steps and critic updates, and one actor update.
+        states = jax.block_until_ready(chunk(states, count // 2 if task.agent == "td3" else count))
+
+    @jax.jit
+    def act(states: Any, seed: int, features: Any) -> Any:
+        state = jax.tree.map(lambda leaf: leaf[seed], states)
+        if task.agent == "ppo":
+            policy = algorithm.actor.apply(
+                state.actor_ts.params, features[None], method="_action_dist"
+            )
+            return policy.mode()[0]
+        action = algorithm.make_act(state)(features, keys[0])
+        return action if task.agent == "dqn" else action[None]
+
+    return Learners(advance, lambda *seen: act(states, *seen))
