@@ -6,7 +6,6 @@ PEERS ?= build/peers
 # uv finds or fetches the Python of .python-version. Where it is not installed, pip brings it.
 UV := $(or $(shell command -v uv),build/uv/bin/uv)
 INSTALL = $(UV) pip install --quiet --compile-bytecode --only-binary :all: --no-binary ris-jax
-BENCH = REJAX_PYTHON=$(PEERS)/rejax/bin/python $(PEERS)/current/bin/python -m
 
 .PHONY: demo test lint lock install bench bench-learning figures check-install
 
@@ -34,19 +33,16 @@ $(READY): pyproject.toml requirements.lock .python-version | $(UV)
 	touch $@
 
 bench: $(PEERS)/.installed
-	$(BENCH) scripts.bench $(ROWS)
+	$(PEERS)/bin/python -m scripts.bench $(ROWS)
 
 bench-learning: $(PEERS)/.installed
-	$(BENCH) scripts.bench.baselines_on_gym
-	$(BENCH) scripts.bench.learning
+	$(PEERS)/bin/python -m scripts.bench.baselines_on_gym
+	$(PEERS)/bin/python -m scripts.bench.learning
 
-# gymnax caps JAX and Gymnasium, but its classic environments run on the locked versions.
-$(PEERS)/.installed: requirements.lock $(wildcard scripts/bench/requirements*.txt) | $(UV)
-	$(UV) venv --quiet --clear $(PEERS)/current
-	$(INSTALL) --python $(PEERS)/current --override requirements.lock \
+$(PEERS)/.installed: requirements.lock scripts/bench/requirements.txt | $(UV)
+	$(UV) venv --quiet --clear $(PEERS)
+	$(INSTALL) --python $(PEERS) --constraint requirements.lock \
 		--requirement scripts/bench/requirements.txt --editable .
-	$(UV) venv --quiet --clear $(PEERS)/rejax
-	$(INSTALL) --python $(PEERS)/rejax --requirement scripts/bench/requirements_rejax.txt
 	touch $@
 
 figures: $(READY)

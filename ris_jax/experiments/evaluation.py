@@ -157,7 +157,7 @@ def _chunks(scenario: Scenario, key: PRNGKeyArray, count: int) -> Iterator[tuple
 
 
 def _refuse_nan(method: str, values: Array, rows: slice) -> None:
-    if (bad := np.isnan(values)).any():
+    if (bad := np.isnan(np.asarray(values))).any():
         raise InputError(
             f"{method} scores NaN on draw {rows.start + bad.argmax()}; check that powers, noise "
             "and gains give an SNR that single precision can hold"

@@ -1,14 +1,10 @@
 """Timing the sides of a comparison in turn, each in a process of its own."""
 
-import functools
 import importlib.metadata
 import multiprocessing
-import os
 import platform
 import re
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -21,7 +17,7 @@ from ris_jax.cores import use_all_cores
 
 ROUNDS = 5
 ROUND_SECONDS = 0.25
-LIBRARIES = ["torch", "jax", "gymnax", "stable_baselines3", "pymanopt", "ris_jax.api"]
+LIBRARIES = ["torch", "jax", "rejax", "stable_baselines3", "pymanopt", "ris_jax.api"]
 PACKAGES = {
     "ours": ("jax", "flax", "optax"),
     "rejax": ("rejax", "jax", "flax", "optax"),
@@ -59,9 +55,13 @@ class Timing(NamedTuple):
 
 def time_sides(sides: dict[str, Callable[[], Work]]) -> dict[str, Timing]:
     """Set the sides up one after another, then alternate between them. Only one runs at a time."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(LIBRARIES)
     pipes, setups = {}, {}
     for name, build in sides.items():
-        pipes[name] = start(name, functools.partial(_serve, name, build))
+        pipes[name], theirs = context.Pipe()
+        context.Process(target=_serve, args=(name, build, theirs), daemon=True).start()
+        theirs.close()
         setups[name] = pipes[name].recv()
 
     def ask(name: str, more: bool) -> Any:
@@ -75,30 +75,10 @@ def time_sides(sides: dict[str, Callable[[], Work]]) -> dict[str, Timing]:
     }
 
 
-def start(side: str, task: Callable[[Connection], None]) -> Connection:
-    """Run `task` in a new process of that side's environment, with the other end of this pipe."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(LIBRARIES)
-    ours, theirs = context.Pipe()
-    with theirs:
-        if side == "rejax":
-            command = [os.environ["REJAX_PYTHON"], "-m", __name__, str(theirs.fileno())]
-            subprocess.Popen(command, pass_fds=[theirs.fileno()])
-        else:
-            context.Process(target=_run_task, args=(theirs,), daemon=True).start()
-    ours.send(task)
-    return ours
-
-
-def _run_task(pipe: Connection) -> None:
-    task = pipe.recv()
+def _serve(side: str, build: Callable[[], Work], pipe: Connection) -> None:
     # Importing pymanopt turns double precision on.
     jax.config.update("jax_enable_x64", False)
     use_all_cores()
-    task(pipe)
-
-
-def _serve(side: str, build: Callable[[], Work], pipe: Connection) -> None:
     before, began = _memory_mib("VmRSS"), time.perf_counter()
     work = build()
     work.run()
@@ -116,10 +96,3 @@ def _serve(side: str, build: Callable[[], Work], pipe: Connection) -> None:
 
 def _memory_mib(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-
-
-if __name__ == "__main__":
-    # Loaded first, as the fork server loads the other sides' libraries, so set-up leaves them out.
-    import rejax  # noqa: F401
-
-    _run_task(Connection(int(sys.argv[1])))

@@ -1,4 +1,4 @@
-"""Training in rejax, which runs in an environment of its own because it holds JAX back."""
+"""Training in rejax."""
 
 import functools
 from typing import Any

@@ -1,14 +1,10 @@
 """Checks, untimed, that the libraries learn equally well with the benchmark's settings."""
 
-import functools
-from multiprocessing.connection import Connection
-
 import gymnasium
 import numpy as np
 
-from scripts.bench import training
-from scripts.bench.harness import start
 from scripts.bench.tasks import TASKS, Learners, Task
+from scripts.bench.training import SIDES
 
 SEEDS, EPISODES, CHECKS = 3, 3, 8
 STEPS = {"dqn": 16_000, "td3": 12_000, "ppo": 131_072}
@@ -26,27 +22,18 @@ def mean_return(task: Task, learners: Learners, seed: int) -> float:
     return total / EPISODES
 
 
-def learn(side: str, task: Task, pipe: Connection) -> None:
-    """Send each seed's mean return over the second half of training."""
-    learners, returns = training.build(side, task, SEEDS), []
-    for check in range(CHECKS):
-        learners.advance(STEPS[task.agent] // CHECKS // task.steps_per_iteration)
-        if check >= CHECKS // 2:
-            returns.append([mean_return(task, learners, seed) for seed in range(SEEDS)])
-    pipe.send(np.mean(returns, 0).tolist())
-
-
 def main() -> None:
-    # By its own name, which another process can import.
-    from scripts.bench.learning import learn
-
     print(
         "| task | steps | library | each seed's mean return in the second half |\n|---|---|---|---|"
     )
     for name, task in TASKS.items():
-        for side in ("ours", *training.PEERS) if task.classic else ():
-            returns = start(side, functools.partial(learn, side, task)).recv()
-            each = ", ".join(f"{value:.0f}" for value in returns)
+        for side, build in SIDES.items() if task.classic else ():
+            learners, returns = build(task, SEEDS), []
+            for check in range(CHECKS):
+                learners.advance(STEPS[task.agent] // CHECKS // task.steps_per_iteration)
+                if check >= CHECKS // 2:
+                    returns.append([mean_return(task, learners, seed) for seed in range(SEEDS)])
+            each = ", ".join(f"{value:.0f}" for value in np.mean(returns, 0))
             print(f"| {name} | {STEPS[task.agent]:,} | {side} | {each} |", flush=True)
 
 

@@ -1,7 +1,6 @@
 """DQN, TD3 and PPO with the same settings in this project, rejax and Stable-Baselines3."""
 
 import functools
-import importlib
 from typing import Any
 
 import jax
@@ -13,11 +12,10 @@ from ris_jax.agents.td3 import TD3
 from ris_jax.environment import Observation
 from ris_jax.experiments import trainer
 from ris_jax.experiments.sharding import replicate, spread
+from scripts.bench import in_baselines, in_rejax
 from scripts.bench import tasks as t
 from scripts.bench.harness import Work
 from scripts.bench.tasks import Learners
-
-PEERS = {"rejax": "scripts.bench.in_rejax", "sb3": "scripts.bench.in_baselines"}
 
 
 def ours(task: t.Task, seeds: int) -> Learners:
@@ -56,15 +54,11 @@ def ours(task: t.Task, seeds: int) -> Learners:
 
 def timed(side: str, task: t.Task, seeds: int) -> Work:
     """A unit is one environment step of one seed. Timed runs all come after the warm-up."""
-    learners = build(side, task, seeds)
+    learners = SIDES[side](task, seeds)
     learners.advance(1 if task.agent == "ppo" else t.WARM_UP // task.environments + 2)
     iterations = max(task.iterations // seeds, 2 - (task.agent == "ppo"))
     run = functools.partial(learners.advance, iterations)
     return Work(run, seeds * iterations * task.steps_per_iteration)
 
 
-def build(side: str, task: t.Task, seeds: int) -> Learners:
-    """A peer's module is imported on use, because no environment has them all."""
-    if side == "ours":
-        return ours(task, seeds)
-    return importlib.import_module(PEERS[side]).learners(task, seeds)
+SIDES = {"ours": ours, "rejax": in_rejax.learners, "sb3": in_baselines.learners}

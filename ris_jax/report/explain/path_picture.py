@@ -28,7 +28,7 @@ PREFACE = [
 def draw_path(stem: Path, subject: Subject, state: int = 0, note: str = "") -> None:
     """The decision on the state with this index."""
     x = subject.states[state]
-    leaf, chosen = np.argwhere(subject.routes[..., state])[0]
+    leaf, chosen = np.argwhere(subject.routes[..., state])[0].tolist()
     first, second = reached(subject.feature_tree), reached(subject.decision_tree)
     first_path, second_path = first.path_to(chosen), second.path_to(leaf)
     features = subject.maps @ np.append(1, x)
