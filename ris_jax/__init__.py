@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         Sweep,
         evaluate,
         gather,
+        load_policy,
         load_result,
         sample,
         solve,
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
         write_report,
     )
     from ris_jax.cores import use_all_cores
-    from ris_jax.figures.command import figure
+    from ris_jax.figures.building import figure
     from ris_jax.report.explain import explain
 
 __version__ = "0.2.0"
@@ -34,6 +35,7 @@ __all__ = [
     "explain",
     "figure",
     "gather",
+    "load_policy",
     "load_result",
     "sample",
     "solve",
@@ -42,7 +44,7 @@ __all__ = [
     "use_all_cores",
     "write_report",
 ]
-_OUTSIDE_API = {"explain": "report.explain", "figure": "figures.command", "use_all_cores": "cores"}
+_OUTSIDE_API = {"explain": "report.explain", "figure": "figures.building", "use_all_cores": "cores"}
 
 
 def __getattr__(name: str) -> Any:

@@ -19,11 +19,13 @@ class Continuous(NamedTuple):
     size: int
 
 
-type Inputs = Literal["vector", "grid"]
+type Params = Any
+"""What an environment is stepped with. Agents pass it on and never look inside."""
+type Inputs = Literal["vector", "nodes"]
 
 
-class Grid(NamedTuple):
-    """Features with no fixed size or order. An action has unbounded values at each node."""
+class Nodes(NamedTuple):
+    """Features in rows and columns of no fixed size or order. An action has values at each node."""
 
     nodes: Float[Array, "rows columns features"]
     row_ties: Float[Array, "rows kinds columns columns"]
@@ -35,7 +37,7 @@ class Observation(NamedTuple):
     """What an agent sees. `allowed` masks discrete choices, one set after another."""
 
     features: Any
-    """A vector, or a `Grid` for an agent whose inputs are one."""
+    """A vector, or `Nodes` for an agent whose inputs those are."""
     allowed: Bool[Array, " choices"] | None = None
 
 
@@ -55,8 +57,8 @@ class Environment(NamedTuple):
     gives ``(state, timestep)``. `params` is the scenario itself. `step` never resets.
     """
 
-    reset: Callable[[PRNGKeyArray, Any], tuple[Any, Observation]]
-    step: Callable[[PRNGKeyArray, Any, Array, Any], tuple[Any, Timestep]]
+    reset: Callable[[PRNGKeyArray, Params], tuple[Any, Observation]]
+    step: Callable[[PRNGKeyArray, Any, Array, Params], tuple[Any, Timestep]]
     actions: Discrete | Continuous
     one_step: bool = False
     """Every step terminates, so agents need no next observation and no target network."""
@@ -64,7 +66,7 @@ class Environment(NamedTuple):
     action_names: tuple[str, ...] = ()
     """A name for each discrete choice, one set after another, or for each continuous action."""
 
-    def blank_observation(self, params: Any) -> Observation:
+    def blank_observation(self, params: Params) -> Observation:
         """Zeros in the shape of an observation, found without running `reset`."""
         _, shapes = jax.eval_shape(lambda: self.reset(jax.random.key(0), params))
         return jax.tree.map(lambda shape: jax.numpy.zeros(shape.shape, shape.dtype), shapes)

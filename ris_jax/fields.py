@@ -4,12 +4,16 @@ Every scenario and agent is a `Config`. Its float fields are pytree leaves, so o
 program serves any value of them; all other fields are static and may decide shapes.
 """
 
+import abc
+import copy
 import dataclasses
 import difflib
 import functools
+import inspect
 import math
 import numbers
 import os
+import pkgutil
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -46,12 +50,15 @@ Seed = Annotated[int, Rule("from 0 to 2147483647", lambda value: 0 <= value < 2*
 Positive = Annotated[float, Rule("above 0", lambda value: value > 0)]
 NonNegative = Annotated[float, Rule("at least 0", lambda value: value >= 0)]
 Fraction = Annotated[float, between(0, 1)]
+PowerDbm = Annotated[float, between(-150, 150)]
+NoiseDbm = Annotated[float, between(-600, 600)]
+"""Wide, because a file's channels may be in any unit."""
 # The linear value of anything in this range is a normal float32.
 Decibels = Annotated[float, between(-340, 340)]
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-class Config:
+class Config(abc.ABC):  # noqa: B024
     """Base of frozen, keyword-only dataclasses that check their fields against the annotations.
 
     >>> class Link(Config):
@@ -69,7 +76,16 @@ class Config:
     attached: typing.ClassVar[tuple[str, ...]] = ()
     """Attributes from `complete` that are not fields but travel in the pytree, such as data."""
 
+    def __new__(cls, **given: Any) -> Self:
+        if inspect.isabstract(cls):
+            missing = ", ".join(sorted(cls.__abstractmethods__))
+            raise InputError(f"{cls.__qualname__} must define {missing}")
+        config = super().__new__(cls)
+        vars(config)["_given"] = frozenset(given)
+        return config
+
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
         jax.tree_util.register_pytree_node(cls, _flatten, functools.partial(_unflatten, cls))
 
@@ -84,16 +100,35 @@ class Config:
         """Values that follow from the given fields, by name."""
         return {}
 
-    def check(self) -> None:
+    def check(self) -> None:  # noqa: B027
         """Raise `InputError` where fields contradict each other. Skipped on traced values."""
 
     def replace(self, **changes: Any) -> Self:
         """A checked copy with some fields changed."""
-        return self.from_fields({**self.fields(), **changes})
+        changed = self.from_fields({**self.fields(), **changes})
+        return changed.carrying(_given=frozenset({*self.given_fields(), *changes}))
+
+    def carrying(self, **attributes: Any) -> Self:
+        """An unchecked copy with other values of attributes that are not fields."""
+        other = copy.copy(self)
+        vars(other).update(attributes)
+        return other
+
+    def given_fields(self) -> dict[str, Any]:
+        """The fields that were passed by name, and not left to their defaults."""
+        fields = self.fields()
+        return {name: fields[name] for name in vars(self).get("_given", fields)}
 
     def fields(self) -> dict[str, Any]:
         """Every field by name."""
         return {name: getattr(self, name) for name in _hints(type(self))}
+
+    @classmethod
+    @functools.cache
+    def defaults(cls) -> Mapping[str, Any]:
+        """The default of each field that has one."""
+        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        return {one.name: one.default for one in fields if one.default is not dataclasses.MISSING}
 
     @classmethod
     @functools.cache
@@ -106,11 +141,42 @@ class Config:
         """Like the constructor, with an `InputError` that names an unknown or missing field."""
         for name in values:
             require_known(name, _hints(cls), "field", cls.prefix)
-        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
-        needed = [field.name for field in fields if field.default is dataclasses.MISSING]
+        needed = [name for name in _hints(cls) if name not in cls.defaults()]
         if missing := [cls.prefix + name for name in needed if name not in values]:
             raise InputError(f"give {' and '.join(missing)}; no value is assumed")
         return cls(**values)
+
+
+def forget_shortcuts(cls: type, base: type, meaning: Iterable[str], hooks: Iterable[str]) -> None:
+    """Give `cls` the general `hooks` of `base` again if it redefines a member in `meaning`.
+
+    A parent's shortcuts were derived for the parent's definition, and would serve that one.
+    """
+    # An abstract parent has no definition of its own, and its hooks are meant for its children.
+    if set(meaning) & set(vars(cls)) and not all(map(inspect.isabstract, cls.__bases__)):
+        for hook in set(hooks) - set(vars(cls)):
+            setattr(cls, hook, vars(base)[hook])
+
+
+def import_path(thing: Any) -> str:
+    """The name under which `imported` finds a class or a function."""
+    return f"{thing.__module__}.{thing.__qualname__}"
+
+
+def imported(field: str, path: str) -> Any:
+    """What an import path names."""
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{field}: cannot import {path!r}: {error}") from None
+
+
+def imported_class[Base](field: str, path: str, base: type[Base]) -> type[Base]:
+    """The subclass of `base` that an import path names."""
+    found = imported(field, path)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{field}: {path!r} is not a subclass of {base.__name__}")
+    return found
 
 
 def require_known(name: object, known: Iterable[str], kind: str, prefix: str = "") -> None:
@@ -126,8 +192,6 @@ def checked(name: str, value: Any, hint: Any) -> Any:
     """`value` as the annotated type, with lists made tuples, or an `InputError` naming it."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    elif isinstance(value, os.PathLike):
-        value = os.fspath(value)
     try:
         return _convert(value, hint)
     except TypeError:
@@ -136,6 +200,8 @@ def checked(name: str, value: Any, hint: Any) -> Any:
 
 def _convert(value: Any, hint: Any) -> Any:
     origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if hint is str and isinstance(value, os.PathLike):
+        return os.fspath(value)
     if origin is Annotated:
         value = _convert(value, args[0])
         if isinstance(value, jax.Array) or all(rule.holds(value) for rule in _rules(hint)):
@@ -146,10 +212,11 @@ def _convert(value: Any, hint: Any) -> Any:
                 return _convert(value, option)
             except TypeError:
                 continue
-    elif origin is tuple and isinstance(value, list | tuple):
-        parts = [args[0]] * len(value) if args[-1] is ... else args
-        if len(parts) == len(value):
-            return tuple(map(_convert, value, parts))
+    elif origin is tuple:
+        if isinstance(value, list | tuple):
+            parts = [args[0]] * len(value) if args[-1] is ... else args
+            if len(parts) == len(value):
+                return tuple(map(_convert, value, parts))
     elif origin is Literal:
         if value in args:
             return value
@@ -160,7 +227,7 @@ def _convert(value: Any, hint: Any) -> Any:
         # steps=1e6 arrives as a float and is still a whole number.
         if is_number and math.isfinite(value) and (hint is float or value == int(value)):
             return hint(value)
-    elif origin is None and isinstance(value, hint):
+    elif isinstance(value, origin or hint):
         return value
     raise TypeError
 
@@ -172,11 +239,14 @@ def _describe(hint: Any) -> str:
     if origin in (typing.Union, types.UnionType):
         return " or ".join(map(_describe, args))
     if origin is tuple:
+        if args[-1] is not ... and len(set(args)) > 1:
+            return f"[{', '.join(map(_describe, args))}]"
         count = "" if args[-1] is ... else f" of {len(args)}"
         return f"a list{count}, each {_describe(args[0])}"
     if origin is Literal:
         return " or ".join(map(repr, args))
     names = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+    names |= {type: "a class", Callable: "a function"}  # type: ignore[dict-item]
     return "null" if hint is types.NoneType else names.get(hint, f"a {hint.__name__}")
 
 
@@ -194,7 +264,9 @@ _hints: Callable[[Any], dict[str, Any]] = functools.cache(_read_hints)
 
 def _holds_leaves(hint: Any) -> bool:
     args = typing.get_args(hint)
-    return hint is float or TRACED in args or (STATIC not in args and any(map(_holds_leaves, args)))
+    if hint is float or (isinstance(hint, type) and issubclass(hint, Config)):
+        return True
+    return TRACED in args or (STATIC not in args and any(map(_holds_leaves, args)))
 
 
 def _flatten(config: Config) -> tuple[list[Any], tuple[Any, ...]]:

@@ -1,10 +1,12 @@
 """Scenarios as Gymnasium environments. Importing this module registers them.
 
 Keywords of ``gymnasium.make`` and ``gymnasium.make_vec`` are the scenario's fields, with ``bits``,
-and ``discrete`` to choose the kind of action. ``scenario`` takes another name or an object.
+``surface`` and ``objective``, and ``discrete`` to choose the kind of action.
+``scenario`` takes another name or an object.
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -15,24 +17,31 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from ris_jax.environment import Continuous, Observation, Timestep
-from ris_jax.experiments.config import build_scenario, configure
-from ris_jax.fields import Count, InputError, checked
+from ris_jax.experiments.config import SCENARIO_KEYWORDS, as_fields, build_scenario, configure
+from ris_jax.fields import Count, InputError, Natural, checked
 from ris_jax.scenarios.base import Scenario
 
 IDS = {"MmWave": "mmwave", "Rician": "rician", "Uav": "uav", "Secure": "secure"}
 
 
 class _Compiled:
-    """A scenario's spaces, and its environment as two programs over `count` episodes."""
+    """A scenario's spaces, and its environment as two programs over `count` episodes.
+
+    Each episode carries a key of its own, so it depends on its own seed alone.
+    """
 
     def __init__(
         self, count: int, scenario: str | Scenario, discrete: bool | None, fields: dict[str, Any]
     ) -> None:
+        top_level = [fields.pop(name, None) for name in SCENARIO_KEYWORDS]
         if isinstance(scenario, str):
-            scenario, fields = build_scenario({"name": scenario} | fields), {}
-        self.scenario = chosen = scenario.replace(**fields).seeded(0).for_inputs("vector")
+            chosen = build_scenario(as_fields("scenario", scenario) | fields, *top_level)
+        else:
+            chosen = build_scenario(scenario.replace(**fields), *top_level)
+        self.scenario = chosen = chosen.prepared(0, "vector")
         if discrete is None:
             discrete = configure(chosen).agent.discrete  # type: ignore[union-attr]
+        self.discrete = discrete
         self.env, self.count = chosen.environment(discrete), count
         # Flattened once: doing it on every call would cost more than a step does.
         self.leaves, self.layout = jax.tree.flatten(jax.device_put(chosen))
@@ -49,37 +58,50 @@ class _Compiled:
         self._reset, self._step = jax.jit(self._reset_some), jax.jit(self._step_all)
         self.state: Any = None
 
-    def reset(self, random: np.random.Generator, which: np.ndarray | None = None) -> Observation:
-        """Restart all episodes, or those marked in `which`."""
-        seeds = random.integers(2**32, size=2, dtype=np.uint32)
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Programs cannot be pickled, so a copy compiles its own.
+        return type(self), (self.count, self.scenario, self.discrete, {}), {"state": self.state}
+
+    def reset(self, words: np.ndarray | None, which: np.ndarray | None = None) -> Observation:
+        """Restart all episodes, or those marked in `which`, from these keys or else their own."""
         before = None if which is None else self.state
-        self.state, observation = self._reset(self.leaves, seeds, before, which)
+        words = self.state[0] if words is None else words
+        self.state, observation = self._reset(self.leaves, words, before, which)
         return _to_host(observation)
 
-    def step(self, actions: Any) -> Timestep:
+    def step(self, actions: Any, batch: tuple[int, ...]) -> Timestep:
         if self.state is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
-        self.state, timestep = self._step(self.leaves, self.state, self._checked(actions))
+        self.state, timestep = self._step(self.leaves, self.state, self._checked(actions, batch))
         return _to_host(timestep)
 
-    def _checked(self, actions: Any) -> np.ndarray:
+    def _checked(self, actions: Any, batch: tuple[int, ...]) -> np.ndarray:
         actions, kind = np.asarray(actions), self.env.actions
         size = kind.size if isinstance(kind, Continuous) else len(kind.sizes)
-        if actions.size == self.count * size:
-            actions = actions.reshape(self.count, size)
-            if isinstance(kind, Continuous):
-                if np.isfinite(actions).all():
-                    return np.clip(actions, -1, 1).astype(np.float32)
-            elif ((actions >= 0) & (actions < kind.sizes) & (actions % 1 == 0)).all():
-                return actions.astype(np.int32)
+        if actions.shape != (*batch, size) and (size > 1 or actions.shape != batch):
+            wanted = (*batch, *(self.action_space.shape or ()))
+            raise InputError(
+                f"an action of shape {actions.shape} is not in {self.action_space}; give {wanted}"
+            )
+        actions = actions.reshape(self.count, size)
+        if isinstance(kind, Continuous):
+            if np.isfinite(actions).all():
+                return np.clip(actions, -1, 1).astype(np.float32)
+        elif ((actions >= 0) & (actions < kind.sizes) & (actions % 1 == 0)).all():
+            return actions.astype(np.int32)
         raise InputError(f"the action {actions.tolist()} is not in {self.action_space}")
 
-    def _reset_some(self, leaves: Any, seeds: Any, before: Any, which: Any) -> Any:
-        key = jax.random.fold_in(jax.random.key(seeds[0]), seeds[1])
-        reset_keys, keys = jax.random.split(key, (2, self.count))
-        reset = jax.vmap(self.env.reset, (0, None))
-        states, observation = reset(reset_keys, jax.tree.unflatten(self.layout, leaves))
-        fresh = (jax.random.key_data(keys), states)
+    def _reset_some(self, leaves: Any, words: Any, before: Any, which: Any) -> Any:
+        def one(words: Any) -> Any:
+            reset_key, key = jax.random.split(
+                jax.random.fold_in(jax.random.key(words[0]), words[1])
+            )
+            state, observation = self.env.reset(reset_key, jax.tree.unflatten(self.layout, leaves))
+            # Steps have their own stream, so the next episode does not depend on their number.
+            step_words = jax.random.key_data(jax.random.fold_in(key, 1))
+            return (jax.random.key_data(key), step_words, state), observation
+
+        fresh, observation = jax.vmap(one)(words)
         if before is not None:
             fresh = jax.tree.map(functools.partial(jax.vmap(jnp.where), which), fresh, before)
         return fresh, observation
@@ -91,8 +113,9 @@ class _Compiled:
             state, timestep = self.env.step(step_key, state, action, scenario)
             return (jax.random.key_data(key), state), timestep
 
-        words, states = before
-        return jax.vmap(one)(words, states, actions)
+        reset_words, words, states = before
+        after, timestep = jax.vmap(one)(words, states, actions)
+        return (reset_words, *after), timestep
 
 
 class ScenarioEnv(gymnasium.Env):
@@ -114,11 +137,11 @@ class ScenarioEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        observation = self._compiled.reset(self.np_random)
+        observation = self._compiled.reset(_words(self.np_random))
         return _features(observation)[0], _first(_info(observation))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated = self._compiled.step(action)
+        observation, reward, terminated, truncated = self._compiled.step(action, ())
         outcome = float(reward[0]), bool(terminated[0]), bool(truncated[0])
         return _features(observation)[0], *outcome, _first(_info(observation))
 
@@ -145,32 +168,51 @@ class ScenarioVectorEnv(VectorEnv):
         self.action_space = batch_space(compiled.action_space, self.num_envs)
         self._ended = np.zeros(self.num_envs, bool)
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        if (which := (options or {}).get("reset_mask")) is None:
-            self._seen, self._ended = self._compiled.reset(self.np_random), self._ended & False
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """A single `seed` gives episode i the seed ``seed + i``, as in Gymnasium's own."""
+        seeds: Any = checked("seed", seed, Natural | tuple[Natural | None, ...] | None)
+        if isinstance(seeds, int):
+            super().reset(seed=seeds)
+            seeds = range(seeds, seeds + self.num_envs)
+        seeds = [None] * self.num_envs if seeds is None else seeds
+        which = np.asarray((options or {}).get("reset_mask", [True] * self.num_envs))
+        if (len(seeds), which.shape, which.dtype) != (self.num_envs, (self.num_envs,), bool):
+            raise InputError(f"give {self.num_envs} seeds, and as many booleans in reset_mask")
+        begun = self._compiled.state is not None
+        words = np.array(self._compiled.state[0]) if begun else _words(self.np_random, len(seeds))
+        for index, own in enumerate(seeds):
+            words[index] = words[index] if own is None else _words(np.random.default_rng(own))
+        if begun and not which.all():
+            self._restart(which, words)
         else:
-            self._restart(which)
+            self._seen, self._ended = self._compiled.reset(words), self._ended & False
         return _features(self._seen), _info(self._seen)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        self._seen, reward, terminated, truncated = self._compiled.step(actions)
-        mode, info = self.metadata["autoreset_mode"], {}
+        self._seen, reward, terminated, truncated = self._compiled.step(actions, (self.num_envs,))
+        mode, info = self.metadata["autoreset_mode"], dict[str, Any]()
         if mode == AutoresetMode.NEXT_STEP and (stale := self._ended).any():
             self._restart(stale)
             reward, terminated, truncated = (x * ~stale for x in (reward, terminated, truncated))
         self._ended = ended = np.asarray(terminated | truncated)
         if mode == AutoresetMode.SAME_STEP and ended.any():
             info = {"final_obs": _features(self._seen), "_final_obs": ended}
+            info |= {"final_info": _info(self._seen), "_final_info": ended}
             self._restart(ended)
         return _features(self._seen), reward, terminated, truncated, info | _info(self._seen)
 
-    def _restart(self, which: np.ndarray) -> None:
-        fresh = self._compiled.reset(self.np_random, which)
+    def _restart(self, which: np.ndarray, words: np.ndarray | None = None) -> None:
+        fresh = self._compiled.reset(words, which)
         self._seen = jax.tree.map(
             lambda new, old: np.where(which[:, None], new, old), fresh, self._seen
         )
         self._ended = self._ended & ~which
+
+
+def _words(random: np.random.Generator, count: int = 1) -> np.ndarray:
+    return random.integers(2**32, size=(count, 2), dtype=np.uint32)
 
 
 def _to_host(tree: Any) -> Any:

@@ -15,9 +15,8 @@ import numpy as np
 import ris_jax
 from ris_jax.agents.ppo_tree import act_hard
 from ris_jax.experiments import policies
-from ris_jax.experiments.config import reconfigure
-from ris_jax.experiments.contenders import contenders
-from ris_jax.experiments.evaluation import compare
+from ris_jax.experiments.comparison import compare
+from ris_jax.experiments.methods import table_rows
 from ris_jax.experiments.statistics import interval, paired_ratio
 from ris_jax.report.explain.subject import visited
 
@@ -32,8 +31,8 @@ def print_scores(runs: list[Path]) -> None:
     """Every policy and baseline on the same layouts, which pairs the ratios."""
     methods = {}
     for run in runs:
-        experiment = reconfigure(policies.saved_config(run), methods=BASELINES)
-        methods |= contenders(experiment, policies.load_policy(run, experiment))
+        experiment, _ = policies.reconfigure(run, methods=BASELINES)
+        methods |= table_rows(experiment, policies.load_weights(run, experiment))
     outcomes = compare(experiment.scenario, methods, experiment.test_key, experiment.sample_count)
     for name, outcome in outcomes.items():
         print(name, *(f"{key} {shown(interval(x))}" for key, x in outcome.scores.items()), sep="  ")
@@ -44,10 +43,10 @@ def print_scores(runs: list[Path]) -> None:
 
 def print_explanations(run: Path) -> None:
     """For each seed, the number of rules, and how often ``policy.py`` is the hard tree."""
-    experiment = reconfigure(policies.saved_config(run))
+    experiment, _ = policies.reconfigure(run)
     scenario, agent = experiment.scenario, experiment.agent
     env = scenario.environment(agent.discrete)
-    each = policies.each_seed(policies.load_policy(run, experiment))
+    each = policies.each_seed(policies.load_weights(run, experiment))
     for seed, weights in zip(experiment.seed_numbers.tolist(), each, strict=True):
         folder = ris_jax.explain(run, out=run / f"explain_{seed}", seed=seed)
         act = runpy.run_path(str(folder / "policy.py"))["act"]

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ris_jax.experiments.folder import safe_name
+from ris_jax.experiments.writing import safe_name
 
 SCENARIOS = ("uav", "uav_blocked", "uav_delivery")
 STRONG = "scenario.gain_at_1m_db=3"

@@ -14,10 +14,11 @@ import numpy as np
 
 import ris_jax
 from ris_jax.experiments import evaluation, policies
-from ris_jax.experiments.config import configure, reconfigure
-from ris_jax.experiments.contenders import contenders
-from ris_jax.experiments.folder import make_folder, write_csv
+from ris_jax.experiments.comparison import compare
+from ris_jax.experiments.config import configure
+from ris_jax.experiments.methods import Row, table_rows
 from ris_jax.experiments.statistics import paired_ratio
+from ris_jax.experiments.writing import make_folder, write_csv
 from ris_jax.report.style import figure, method_style
 
 AGENTS = ("td3", "dqn", "ppo", "ppo_cdt", "direct")
@@ -29,18 +30,18 @@ NEAR_THE_BEST = 0.9
 
 def all_methods() -> dict[str, Any]:
     """The solvers, with `matched` refined as much as `direct` is, and each trained agent."""
-    methods = contenders(configure(learns=False, refine=configure(agent="direct").settings.refine))
+    methods = table_rows(configure(learns=False, refine=configure(agent="direct").settings.refine))
     for agent in AGENTS:
         run = Path("outputs/results", f"{agent}_30")
         if not (run / "result.json").exists():
             ris_jax.train("mmwave", agent, out=run, methods=[])
-        experiment = reconfigure(policies.saved_config(run), methods=[])
-        own = contenders(experiment, policies.load_policy(run, experiment))
+        experiment, _ = policies.reconfigure(run, methods=[])
+        own = table_rows(experiment, policies.load_weights(run, experiment))
         # An agent acts in its own formulation; draws and scores are the same in all of them.
-        for method, (seed, *_) in own.items():
+        for method, (kind, (seed, *_)) in own.items():
             if method.removeprefix(agent) not in SHOWN:
                 continue
-            methods[method] = [jax.tree_util.Partial(_within, seed, experiment.scenario)]
+            methods[method] = Row(kind, [jax.tree_util.Partial(_within, seed, experiment.scenario)])
     return methods
 
 
@@ -62,11 +63,9 @@ def seconds_alone(method: Any, scenario: Any, chunks: list[Any]) -> float:
 def measure() -> list[dict[str, Any]]:
     experiment, methods = configure(learns=False), all_methods()
     scenario, key = experiment.scenario, experiment.test_key
-    outcomes = evaluation.compare(scenario, methods, key, experiment.sample_count)
+    outcomes = compare(scenario, methods, key, experiment.sample_count)
     rates = {name: outcome.scores["weighted_sum_rate"] for name, outcome in outcomes.items()}
-    singles = [
-        evaluation.load_chunk(scenario.problems, key, np.array([i])) for i in range(SINGLE_DRAWS)
-    ]
+    singles = [evaluation.load_chunk(scenario, key, np.array([i])) for i in range(SINGLE_DRAWS)]
     return [
         {"method": name}
         | dict(
@@ -78,7 +77,7 @@ def measure() -> list[dict[str, Any]]:
         )
         | {"batched_ms": 1e3 * outcomes[name].seconds_per_sample}
         | {"alone_ms": 1e3 * seconds_alone(method, scenario, singles)}
-        for name, (method,) in methods.items()
+        for name, (_, (method,)) in methods.items()
     ]
 
 

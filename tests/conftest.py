@@ -2,14 +2,20 @@ import os
 from pathlib import Path
 
 import jax
+import jaxtyping
 import pytest
 
 import ris_jax
 from ris_jax.experiments.compiling import UNOPTIMISED, as_flags
-from tests import small
+from tests import shapes, small
+
+WITH_SHAPES = ("physics", "surfaces", "objectives", "solvers", "scenarios", "networks", "agents")
+jaxtyping.install_import_hook(
+    [f"ris_jax.{one}" for one in WITH_SHAPES], f"{shapes.__name__}.checked"
+)
 
 # The suite's programs are many and short, and these CPU settings compile them three times sooner.
-QUICK_COMPILING = as_flags(UNOPTIMISED | {"xla_backend_optimization_level": 1})
+QUICK_COMPILING = as_flags(UNOPTIMISED)
 os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
 
 

@@ -1,14 +1,16 @@
 # @package _global_
-# Every job at once, each in its own process on this machine.
+# Each job in its own process on this machine.
 defaults:
   - override /hydra/launcher: submitit_local
 
 cluster:
   gpus: 1
   time_minutes: 1440
+  parallel_jobs: null  # one for each core
 
 hydra:
   launcher:
+    _target_: ris_jax.cli.launchers.Local
     gpus_per_node: ${cluster.gpus}
     timeout_min: ${cluster.time_minutes}
   job:

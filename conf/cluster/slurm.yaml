@@ -1,5 +1,5 @@
 # @package _global_
-# One Slurm array. Null leaves a field to the cluster's own default.
+# Slurm arrays. Null leaves a field to the cluster's own default.
 defaults:
   - override /hydra/launcher: submitit_slurm
 
@@ -15,6 +15,7 @@ cluster:
 
 hydra:
   launcher:
+    _target_: ris_jax.cli.launchers.Slurm
     partition: ${cluster.partition}
     account: ${cluster.account}
     gpus_per_node: ${cluster.gpus}

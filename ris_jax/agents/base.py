@@ -1,18 +1,33 @@
 """What every agent provides, so that one host loop can train them all."""
 
+import abc
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import jax
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from ris_jax.environment import Environment, Inputs, Observation
+from ris_jax.cores import on_cpu
+from ris_jax.environment import Environment, Inputs, Observation, Params
 from ris_jax.fields import Config, Count
 
-type Act = Callable[[Agent, Any, Environment, PRNGKeyArray, Observation], Array]
+type Weights = dict[str, Any]
+"""Nested dicts of arrays."""
+type Role = Literal["actor", "critic"]
+type Act = Callable[[Any, Weights, Environment, PRNGKeyArray, Observation], Array]
 
 
-class Agent(Config):
+def when[Tree](due: Array, change: Callable[[Tree], Tree], value: Tree) -> Tree:
+    """``change(value)`` if `due`, and else `value`.
+
+    An accelerator works out both, as a branch would make it wait for the host.
+    """
+    if on_cpu():
+        return jax.lax.cond(due, change, lambda same: same, value)
+    return jax.tree.map(lambda new, old: jax.lax.select(due, new, old), change(value), value)
+
+
+class Agent[State](Config):
     """Hyperparameters, and pure functions over one seed's training state.
 
     The host loop jits `train_chunk` and vmaps it over seeds. The iteration number is an argument
@@ -30,42 +45,49 @@ class Agent(Config):
     """Episodes that run side by side."""
 
     @property
+    @abc.abstractmethod
     def discrete(self) -> bool:
         """Whether this agent takes discrete actions, as opposed to continuous ones."""
-        raise NotImplementedError
 
     @property
     def steps_per_iteration(self) -> int:
         """Environment steps that one `iterate` takes."""
         return self.environments
 
-    def init(self, key: PRNGKeyArray, env: Environment, params: Any) -> Any:
-        """The whole training state: weights, optimiser, replay, environments and key."""
-        raise NotImplementedError
+    @property
+    def steps_to_learn(self) -> int:
+        """The environment steps after which the policy has first been updated."""
+        return self.steps_per_iteration
 
-    def iterate(self, state: Any, iteration: Array, env: Environment, params: Any) -> Any:
+    @abc.abstractmethod
+    def init(self, key: PRNGKeyArray, env: Environment, params: Params) -> State:
+        """The whole training state: weights, optimiser, replay, environments and key."""
+
+    @abc.abstractmethod
+    def iterate(self, state: State, iteration: Array, env: Environment, params: Params) -> State:
         """Gather `steps_per_iteration` steps and learn from them."""
-        raise NotImplementedError
 
     def train_chunk(
-        self, state: Any, start: ArrayLike, stop: ArrayLike, env: Environment, params: Any
-    ) -> Any:
+        self, state: State, start: ArrayLike, stop: ArrayLike, env: Environment, params: Params
+    ) -> State:
         """Run iterations `start` to `stop`. Where a run is cut into chunks changes nothing."""
         return jax.lax.fori_loop(
             start, stop, lambda index, carry: self.iterate(carry, index, env, params), state
         )
 
-    def weights(self, state: Any) -> Any:
-        """The part of the state that `act` needs: nested dicts of arrays."""
-        raise NotImplementedError
+    @abc.abstractmethod
+    def weights(self, state: State) -> Weights:
+        """The part of the state that `act` needs."""
 
+    @abc.abstractmethod
     def act(
-        self, weights: Any, env: Environment, key: PRNGKeyArray, observation: Observation
+        self, weights: Weights, env: Environment, key: PRNGKeyArray, observation: Observation
     ) -> Array:
         """The action for one observation, without exploration."""
-        raise NotImplementedError
 
-    def finish(self, key: PRNGKeyArray, weights: Any, env: Environment, params: Any) -> Any:
+    def finish(
+        self, key: PRNGKeyArray, weights: Weights, env: Environment, params: Params
+    ) -> Weights:
         """The selected weights, with anything that is derived from them once training ends."""
         return weights
 

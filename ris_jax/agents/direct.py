@@ -1,15 +1,16 @@
 """Gradient ascent on the reward itself, through a differentiable environment. No critic."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, override
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.agents.base import Agent
+from ris_jax.agents.base import Agent, Role, Weights
 from ris_jax.agents.rollout import start_episodes
-from ris_jax.environment import Continuous, Environment, Inputs, Observation
+from ris_jax.environment import Continuous, Environment, Inputs, Nodes, Observation, Params
 from ris_jax.fields import Count, Fraction, NonNegative, Positive
 from ris_jax.networks.equivariant import EquivariantNetwork
 
@@ -17,16 +18,16 @@ from ris_jax.networks.equivariant import EquivariantNetwork
 class DirectState(NamedTuple):
     """One seed's whole training state."""
 
-    weights: Any
+    weights: Weights
     optimizer: optax.OptState
     key: PRNGKeyArray
 
 
-class Direct(Agent):
+class Direct(Agent[DirectState]):
     """An equivariant network, trained on fresh draws at every update."""
 
     discrete: ClassVar[bool] = False
-    inputs: ClassVar[Inputs] = "grid"
+    inputs: ClassVar[Inputs] = "nodes"
     grows_with_width: ClassVar[tuple[str, ...]] = ("environments", "schedule_steps")
 
     name: str = "direct"
@@ -42,19 +43,22 @@ class Direct(Agent):
     final_rate: Fraction = 0.02
     gradient_clip: Positive = 1.0
 
-    def init(self, key: PRNGKeyArray, env: Environment, params: Any) -> DirectState:
+    @override
+    def init(self, key: PRNGKeyArray, env: Environment, params: Params) -> DirectState:
         weight_key, key = jax.random.split(key)
-        weights = self._network(env).init(weight_key, env.blank_observation(params).features)
+        blank = env.blank_observation(params).features
+        weights = dict(self._actor(env, blank).init(weight_key, blank))
         return DirectState(weights, self._optimizer(1.0).init(weights), key)
 
+    @override
     def iterate(
-        self, state: DirectState, iteration: Array, env: Environment, params: Any
+        self, state: DirectState, iteration: Array, env: Environment, params: Params
     ) -> DirectState:
         draw_key, noise_key, step_key, key = jax.random.split(state.key, 4)
         episodes = start_episodes(draw_key, self.environments, env, params)
         left = 1 - jnp.minimum(iteration * (self.environments / self.schedule_steps), 1)
 
-        def loss(weights: Any) -> Array:
+        def loss(weights: Weights) -> Array:
             outputs = jax.vmap(lambda seen: self.act(weights, env, key, seen))(episodes.observation)
             noise = left * self.noise_start * jax.random.normal(noise_key, outputs.shape)
             _, step = jax.vmap(env.step, (0, 0, 0, None))(
@@ -71,17 +75,23 @@ class Direct(Agent):
         change, moments = optimizer.update(jax.grad(loss)(state.weights), state.optimizer)
         return DirectState(optax.apply_updates(state.weights, change), moments, key)
 
-    def weights(self, state: DirectState) -> Any:
+    @override
+    def weights(self, state: DirectState) -> Weights:
         return state.weights
 
+    @override
     def act(
-        self, weights: Any, env: Environment, key: PRNGKeyArray, observation: Observation
+        self, weights: Weights, env: Environment, key: PRNGKeyArray, observation: Observation
     ) -> Any:
-        return self._network(env).apply(weights, observation.features)
+        return self._actor(env, observation.features).apply(weights, observation.features)
 
-    def _network(self, env: Environment) -> EquivariantNetwork:
+    def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
+        """The Flax module from `Nodes` to each node's outputs. Override it to bring your own."""
+        return EquivariantNetwork(self.width, self.depth, outputs)
+
+    def _actor(self, env: Environment, seen: Nodes) -> nn.Module:
         assert isinstance(env.actions, Continuous)
-        return EquivariantNetwork(self.width, self.depth, env.actions.size)
+        return self.network("actor", seen.nodes.shape[-1], env.actions.size)
 
     def _optimizer(self, share: Any) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.gradient_clip)

@@ -1,13 +1,15 @@
 """Deep Q-learning (Mnih et al. 2015) and its double variant (van Hasselt et al. 2016)."""
 
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, override
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
+from ris_jax.agents.base import Role, Weights
 from ris_jax.agents.off_policy import OffPolicy, OffPolicyState
 from ris_jax.agents.rollout import Transition
 from ris_jax.environment import Discrete, Environment, Observation
@@ -44,35 +46,45 @@ class DQN(OffPolicy):
     epsilon_end: Fraction = 0.05
     """Chance that a head picks at random among its allowed choices."""
 
-    def network(self, env: Environment, features: int) -> MLP:
-        """The Q network; the paper's widths are 2|S| and 2|A|."""
-        choices = sum(_sizes(env))
-        hidden = self.widths(2 * features, 2 * choices)
-        return MLP(hidden, choices, self.activation, self.normalization)
+    def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
+        """The Flax module that gives each choice's value. Override it to bring your own.
 
-    def values(self, weights: Any, env: Environment, observation: Observation) -> Array:
+        Its role is always "critic". The paper's widths are 2|S| and 2|A|.
+        """
+        return MLP(
+            self.widths(2 * inputs, 2 * outputs), outputs, self.activation, self.normalization
+        )
+
+    def _q_network(self, env: Environment, features: int) -> nn.Module:
+        return self.network("critic", features, sum(_sizes(env)))
+
+    def values(self, weights: Weights, env: Environment, observation: Observation) -> Array:
         """Q values ``[..., heads, widest]``, with ``-inf`` where a choice is not allowed."""
-        network = self.network(env, observation.features.shape[-1])
+        network = self._q_network(env, observation.features.shape[-1])
         flat: Any = network.apply(weights, observation.features)
         return split_heads(flat, _sizes(env), observation.allowed)
 
-    def weights(self, state: OffPolicyState) -> Any:
+    @override
+    def weights(self, state: OffPolicyState) -> Weights:
         return state.learner.online
 
+    @override
     def act(
-        self, weights: Any, env: Environment, key: PRNGKeyArray, observation: Observation
+        self, weights: Weights, env: Environment, key: PRNGKeyArray, observation: Observation
     ) -> Array:
         return self.values(weights, env, observation).argmax(-1)
 
+    @override
     def init_learner(
         self, key: PRNGKeyArray, env: Environment, observation: Observation
     ) -> Learner:
         features = observation.features
-        online = self.network(env, len(features)).init(key, features)
+        online = self._q_network(env, len(features)).init(key, features)
         return Learner(
             online, online, self.gradient_step(self.learning_rate).init(online["params"])
         )
 
+    @override
     def explore(
         self, key: PRNGKeyArray, state: OffPolicyState, progress: Array, env: Environment
     ) -> tuple[Array, None]:
@@ -86,6 +98,7 @@ class DQN(OffPolicy):
         epsilon = self.epsilon_start + progress * (self.epsilon_end - self.epsilon_start)
         return jnp.where(coin < epsilon, random, values.argmax(-1)), None
 
+    @override
     def learn(
         self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
     ) -> Learner:
@@ -119,12 +132,13 @@ class DQN(OffPolicy):
         return self._values_of(learner.target, env, seen, best, False)[0].mean(-1)
 
     def _values_of(
-        self, weights: Any, env: Environment, seen: Observation, action: Array, training: bool
+        self, weights: Weights, env: Environment, seen: Observation, action: Array, training: bool
     ) -> tuple[Array, Any]:
         """Each head's value of a batch of actions, and the normalisation's new statistics."""
-        network, sizes = self.network(env, seen.features.shape[-1]), _sizes(env)
-        options: dict[str, Any] = {"training": training, "mutable": "batch_stats"}
-        if action.size >= network.outputs:
+        network, sizes = self._q_network(env, seen.features.shape[-1]), _sizes(env)
+        options: dict[str, Any] = {"mutable": "batch_stats"}
+        options |= {"training": training} if isinstance(network, MLP) else {}
+        if type(network) is not MLP or action.size >= network.outputs:
             flat, statistics = network.apply(weights, seen.features, **options)
             return chosen(split_heads(flat, sizes), action), statistics
         # A very wide output layer is cut down to the choices that occur in the batch.

@@ -1,7 +1,8 @@
 """The act, store and learn cycle that DQN and TD3 share."""
 
+import abc
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, override
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +10,10 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents import replay
-from ris_jax.agents.base import Agent
+from ris_jax.agents.base import Agent, when
 from ris_jax.agents.rollout import Episodes, Transition, advance, start_episodes
-from ris_jax.environment import Environment, Observation
+from ris_jax.cores import on_cpu
+from ris_jax.environment import Environment, Observation, Params
 from ris_jax.fields import Count, Fraction, InputError, Natural, NonNegative, Positive
 from ris_jax.networks.mlp import Activation, Normalization
 
@@ -26,7 +28,7 @@ class OffPolicyState(NamedTuple):
     key: PRNGKeyArray
 
 
-class OffPolicy(Agent):
+class OffPolicy(Agent[OffPolicyState]):
     """An agent that learns from a replay. Schedules count environment steps."""
 
     grows_with_width: ClassVar[tuple[str, ...]] = (
@@ -65,32 +67,42 @@ class OffPolicy(Agent):
     exploration_steps: Count = 100_000
     """Steps over which exploration falls linearly from its start to its end."""
 
+    @abc.abstractmethod
     def init_learner(self, key: PRNGKeyArray, env: Environment, observation: Observation) -> Any:
         """Networks and optimiser states."""
-        raise NotImplementedError
 
     def init_noise(self, env: Environment) -> Any:
         """What exploration remembers between steps."""
         return None
 
+    @abc.abstractmethod
     def explore(
         self, key: PRNGKeyArray, state: OffPolicyState, progress: Array, env: Environment
     ) -> tuple[Array, Any]:
         """An action for each episode and the next noise state; `progress` runs from 0 to 1."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def learn(
         self, key: PRNGKeyArray, learner: Any, batch: Transition, count: Array, env: Environment
     ) -> Any:
         """One gradient update, after `count` earlier ones."""
-        raise NotImplementedError
 
+    @override
     def check(self) -> None:
         if self.replay_size < self.environments:
             raise InputError(
                 f"agent.replay_size ({self.replay_size}) must hold at least one step of all "
                 f"agent.environments ({self.environments})"
             )
+
+    @property
+    @override
+    def steps_to_learn(self) -> int:
+        return self.steps_for(1)
+
+    def steps_for(self, updates: int) -> int:
+        """The environment steps after which so many updates have been made."""
+        return (self._warmup + -(-updates // self.updates) * self.update_every) * self.environments
 
     def widths(self, *paper: int) -> tuple[int, ...]:
         """`hidden`, or with ``hidden="paper"`` the given widths under the cap."""
@@ -110,7 +122,8 @@ class OffPolicy(Agent):
             target += jnp.where(batch.terminated, 0, self.discount * value(later))
         return target - target.mean() if self.centered else target
 
-    def init(self, key: PRNGKeyArray, env: Environment, params: Any) -> OffPolicyState:
+    @override
+    def init(self, key: PRNGKeyArray, env: Environment, params: Params) -> OffPolicyState:
         learner_key, episode_key, key = jax.random.split(key, 3)
         episodes = start_episodes(episode_key, self.environments, env, params)
         learner = self.init_learner(learner_key, env, env.blank_observation(params))
@@ -118,8 +131,9 @@ class OffPolicy(Agent):
         _, batch = jax.eval_shape(lambda: self._gather(key, state, jnp.zeros(()), env, params))
         return state._replace(replay=replay.empty_replay(batch, self.replay_size))
 
+    @override
     def iterate(
-        self, state: OffPolicyState, iteration: Array, env: Environment, params: Any
+        self, state: OffPolicyState, iteration: Array, env: Environment, params: Params
     ) -> OffPolicyState:
         gather_key, learn_key, key = jax.random.split(state.key, 3)
         progress = jnp.minimum(iteration * (self.environments / self.exploration_steps), 1)
@@ -133,18 +147,25 @@ class OffPolicy(Agent):
             batch = replay.sample(sample_key, memory, stored, self.batch_size)
             return self.learn(update_key, learner, batch, count, env)
 
-        # The loop is empty in an iteration that does not learn, so no branch holds the replay.
-        learner = jax.lax.fori_loop(
-            self._updates_before(iteration),
-            self._updates_before(iteration + 1),
-            update,
-            state.learner,
-        )
+        first, stop = self._updates_before(iteration), self._updates_before(iteration + 1)
+
+        def all_updates(learner: Any) -> Any:
+            return jax.lax.fori_loop(0, self.updates, lambda n, x: update(first + n, x), learner)
+
+        if on_cpu() or self.update_every > 1:
+            # The loop is empty in an iteration that does not learn, so no branch holds the replay.
+            learner = jax.lax.fori_loop(first, stop, update, state.learner)
+        else:
+            learner = when(stop > first, all_updates, state.learner)
         return state._replace(learner=learner, replay=memory, key=key)
 
     def _updates_before(self, iteration: Array) -> Array:
-        warmup = max(-(-self.warmup_steps // self.environments) - 1, 0)
-        return jnp.maximum(iteration - warmup, 0) // self.update_every * self.updates
+        return jnp.maximum(iteration - self._warmup, 0) // self.update_every * self.updates
+
+    @property
+    def _warmup(self) -> int:
+        """Iterations that only gather."""
+        return max(-(-self.warmup_steps // self.environments) - 1, 0)
 
     def _gather(
         self,
@@ -152,7 +173,7 @@ class OffPolicy(Agent):
         state: OffPolicyState,
         progress: Array,
         env: Environment,
-        params: Any,
+        params: Params,
     ) -> tuple[OffPolicyState, Transition]:
         explore_key, step_key = jax.random.split(key)
         actions, noise = self.explore(explore_key, state, progress, env)

@@ -1,18 +1,19 @@
 """Proximal policy optimisation with a clipped objective (Schulman et al. 2017)."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, override
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents import ppo_estimates as estimates
-from ris_jax.agents.base import Agent
+from ris_jax.agents.base import Agent, Role, Weights
 from ris_jax.agents.ppo_distributions import Categorical, Distribution, Gaussian
 from ris_jax.agents.rollout import Episodes, Transition, advance, start_episodes
-from ris_jax.environment import Discrete, Environment, Observation
+from ris_jax.environment import Discrete, Environment, Observation, Params
 from ris_jax.fields import Count, Fraction, InputError, NonNegative, Positive
 from ris_jax.networks.heads import split_heads
 from ris_jax.networks.mlp import MLP, Activation
@@ -38,10 +39,10 @@ class Sample(NamedTuple):
     target: Array
 
 
-class PPO(Agent):
+class PPO(Agent[PPOState]):
     """PPO-Clip with generalised advantages, for discrete or continuous actions.
 
-    The actor here is an MLP. Another kind overrides `init_actor` and `actor_outputs`.
+    An actor that is not a Flax module from `network` overrides `init_actor` and `actor_outputs`.
     """
 
     grows_with_width: ClassVar[tuple[str, ...]] = ("environments", "anneal_steps")
@@ -78,13 +79,16 @@ class PPO(Agent):
     """Whether networks see each feature in standard deviations from its running mean."""
 
     @property
+    @override
     def discrete(self) -> bool:
         return self.actions == "discrete"
 
     @property
+    @override
     def steps_per_iteration(self) -> int:
         return self.environments * self.rollout_steps
 
+    @override
     def check(self) -> None:
         if self.steps_per_iteration % self.minibatches:
             raise InputError(
@@ -92,40 +96,55 @@ class PPO(Agent):
                 f"agent.rollout_steps ({self.steps_per_iteration})"
             )
 
+    def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
+        """The Flax module of one role, for these sizes. Override it to bring your own."""
+        if role == "actor":
+            return MLP(self.hidden, outputs, self.activation, output_scale=0.01)
+        return MLP(self.critic_hidden, outputs, self.activation)
+
     def init_actor(self, key: PRNGKeyArray, env: Environment, inputs: Array) -> Any:
         """The actor's parameters."""
-        return self._actor(env).init(key, inputs)["params"]
+        return self.network("actor", inputs.shape[-1], output_count(env)).init(key, inputs)[
+            "params"
+        ]
 
     def actor_outputs(self, actor: Any, env: Environment, inputs: Array) -> Any:
         """A logit for each discrete choice, or each continuous action before its tanh."""
-        return self._actor(env).apply({"params": actor}, inputs)
+        return self.network("actor", inputs.shape[-1], output_count(env)).apply(
+            {"params": actor}, inputs
+        )
 
-    def distribution(self, weights: Any, env: Environment, seen: Observation) -> Distribution:
+    def distribution(self, weights: Weights, env: Environment, seen: Observation) -> Distribution:
         """The stochastic policy."""
         inputs = estimates.standardized(weights["moments"], seen.features)
         outputs = self.actor_outputs(weights["actor"], env, inputs)
         return as_distribution(outputs, weights, env, seen)
 
-    def value(self, weights: Any, seen: Observation) -> Array:
+    def value(self, weights: Weights, seen: Observation) -> Array:
         """The critic's discounted sum of scaled rewards."""
         inputs = estimates.standardized(weights["moments"], seen.features)
-        values: Any = self._critic().apply({"params": weights["critic"]}, inputs)
+        values: Any = self.network("critic", inputs.shape[-1], 1).apply(
+            {"params": weights["critic"]}, inputs
+        )
         return values[..., 0]
 
-    def weights(self, state: PPOState) -> Any:
+    @override
+    def weights(self, state: PPOState) -> Weights:
         return {**state.trained, "moments": state.moments}
 
+    @override
     def act(
-        self, weights: Any, env: Environment, key: PRNGKeyArray, observation: Observation
+        self, weights: Weights, env: Environment, key: PRNGKeyArray, observation: Observation
     ) -> Array:
         return self.distribution(weights, env, observation).mode()
 
-    def init(self, key: PRNGKeyArray, env: Environment, params: Any) -> PPOState:
+    @override
+    def init(self, key: PRNGKeyArray, env: Environment, params: Params) -> PPOState:
         actor_key, critic_key, episode_key, key = jax.random.split(key, 4)
         blank = env.blank_observation(params).features
         trained = {
             "actor": self.init_actor(actor_key, env, blank),
-            "critic": self._critic().init(critic_key, blank)["params"],
+            "critic": self.network("critic", len(blank), 1).init(critic_key, blank)["params"],
         }
         if not isinstance(env.actions, Discrete):
             trained["log_std"] = jnp.full(env.actions.size, jnp.log(self.initial_std), blank.dtype)
@@ -133,7 +152,10 @@ class PPO(Agent):
         episodes = start_episodes(episode_key, self.environments, env, params)
         return PPOState(trained, moments, self._optimizer(1.0).init(trained), episodes, key)
 
-    def iterate(self, state: PPOState, iteration: Array, env: Environment, params: Any) -> PPOState:
+    @override
+    def iterate(
+        self, state: PPOState, iteration: Array, env: Environment, params: Params
+    ) -> PPOState:
         gather_key, learn_key, key = jax.random.split(state.key, 3)
 
         def gather(episodes: Episodes, key: PRNGKeyArray) -> tuple[Episodes, Any]:
@@ -154,7 +176,7 @@ class PPO(Agent):
         progress = jnp.minimum(iteration * (self.steps_per_iteration / self.anneal_steps), 1)
         return self._learn(learn_key, state, samples, 1 + progress * (self.anneal_to - 1), env)
 
-    def _samples(self, weights: Any, steps: Transition, log_probability: Array) -> Sample:
+    def _samples(self, weights: Weights, steps: Transition, log_probability: Array) -> Sample:
         value = self.value(weights, steps.observation)
         error = self.reward_scale * steps.reward - value
         if steps.next_observation is not None:
@@ -203,12 +225,6 @@ class PPO(Agent):
             lambda trained: {name: "critic" if name == "critic" else "actor" for name in trained},
         )
 
-    def _actor(self, env: Environment) -> MLP:
-        return MLP(self.hidden, output_count(env), self.activation, output_scale=0.01)
-
-    def _critic(self) -> MLP:
-        return MLP(self.critic_hidden, 1, self.activation)
-
 
 def output_count(env: Environment) -> int:
     """How many numbers an actor puts out."""
@@ -216,7 +232,7 @@ def output_count(env: Environment) -> int:
 
 
 def as_distribution(
-    outputs: Array, weights: Any, env: Environment, seen: Observation
+    outputs: Array, weights: Weights, env: Environment, seen: Observation
 ) -> Distribution:
     """The distribution that an actor's outputs stand for."""
     if isinstance(env.actions, Discrete):

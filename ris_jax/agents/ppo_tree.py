@@ -1,18 +1,18 @@
 """PPO whose actor is a cascading decision tree, and the readable policies made from that tree."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, override
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.agents.base import Act
+from ris_jax.agents.base import Act, Weights
 from ris_jax.agents.ppo import PPO, as_distribution, output_count
 from ris_jax.agents.ppo_estimates import standardized
 from ris_jax.agents.rollout import Episodes, advance, start_episodes
-from ris_jax.environment import Discrete, Environment, Observation
+from ris_jax.environment import Discrete, Environment, Observation, Params
 from ris_jax.fields import Count, Positive, between
 from ris_jax.networks import cascade
 from ris_jax.networks.heads import split_heads
@@ -39,6 +39,7 @@ class TreePPO(PPO):
     pruning_steps: Count = 20
     """Steps taken in each of them."""
 
+    @override
     def init_actor(self, key: PRNGKeyArray, env: Environment, inputs: Array) -> Any:
         tree = cascade.CascadingTree(
             output_count(env),
@@ -49,23 +50,26 @@ class TreePPO(PPO):
         )
         return tree.init(key, inputs)["params"]
 
+    @override
     def actor_outputs(self, actor: Any, env: Environment, inputs: Array) -> Array:
         mixed = cascade.mix_leaves(actor, inputs, leaf_answers(actor["decision_leaves"], env))
         return jnp.log(mixed + 1e-30) if self.discrete else mixed
 
-    def finish(self, key: PRNGKeyArray, weights: Any, env: Environment, params: Any) -> Any:
+    @override
+    def finish(self, key: PRNGKeyArray, weights: Weights, env: Environment, params: Params) -> Any:
         """Add the ``pruned`` tree and the ``rules``, both from episodes that training never saw."""
         seen, _ = self.visit(key, act_hard, weights, env, params)
         pruned = cascade.prune(weights["actor"], standardized(weights["moments"], seen.features))
         rules = self._fine_tuned_rules(jax.random.fold_in(key, 1), seen, weights, env, params)
         return {**weights, "pruned": pruned, "rules": rules}
 
+    @override
     def policies(self) -> dict[str, Act]:
         ways = {"hard": act_hard, "pruned": act_pruned, "axis": act_axis, "rules": act_rules}
         return super().policies() | {f"{self.name}_{way}": act for way, act in ways.items()}
 
     def visit(
-        self, key: PRNGKeyArray, act: Act, weights: Any, env: Environment, params: Any
+        self, key: PRNGKeyArray, act: Act, weights: Weights, env: Environment, params: Params
     ) -> tuple[Observation, Array]:
         """What `act` sees in fresh episodes, all first steps first, and its mean reward."""
 
@@ -80,7 +84,12 @@ class TreePPO(PPO):
         return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), seen), rewards.mean()
 
     def _fine_tuned_rules(
-        self, key: PRNGKeyArray, seen: Observation, weights: Any, env: Environment, params: Any
+        self,
+        key: PRNGKeyArray,
+        seen: Observation,
+        weights: Weights,
+        env: Environment,
+        params: Params,
     ) -> Any:
         """Imitate the hard tree, also where the rules' own errors lead (Ross et al. 2011)."""
 
@@ -123,7 +132,7 @@ def _as_outputs(actions: Array, env: Environment) -> Array:
 
 def _tree_policy(name: str, mode: cascade.Mode) -> Callable[..., Array]:
     def act(
-        agent: TreePPO, weights: Any, env: Environment, key: PRNGKeyArray, seen: Observation
+        agent: TreePPO, weights: Weights, env: Environment, key: PRNGKeyArray, seen: Observation
     ) -> Array:
         tree, inputs = weights[name], standardized(weights["moments"], seen.features)
         outputs = cascade.mix_leaves(tree, inputs, tree["decision_leaves"], mode)
@@ -138,7 +147,7 @@ act_pruned = _tree_policy("pruned", "hard")
 
 
 def act_rules(
-    agent: Any, weights: Any, env: Environment, key: PRNGKeyArray, seen: Observation
+    agent: Any, weights: Weights, env: Environment, key: PRNGKeyArray, seen: Observation
 ) -> Array:
     """The action of the rule that applies. Rules read the features in their own units."""
     rules = weights["rules"]

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.environment import Environment, Observation
+from ris_jax.cores import on_cpu
+from ris_jax.environment import Environment, Observation, Params
 
 
 class Episodes(NamedTuple):
@@ -28,13 +29,13 @@ class Transition(NamedTuple):
     truncated: Array
 
 
-def start_episodes(key: PRNGKeyArray, count: int, env: Environment, params: Any) -> Episodes:
+def start_episodes(key: PRNGKeyArray, count: int, env: Environment, params: Params) -> Episodes:
     """`count` fresh episodes."""
     return Episodes(*jax.vmap(env.reset, (0, None))(jax.random.split(key, count), params))
 
 
 def advance(
-    key: PRNGKeyArray, episodes: Episodes, actions: Array, env: Environment, params: Any
+    key: PRNGKeyArray, episodes: Episodes, actions: Array, env: Environment, params: Params
 ) -> tuple[Episodes, Transition]:
     """Take one action in each episode, and restart those that end."""
     count = len(actions)
@@ -59,6 +60,8 @@ def advance(
         pick = functools.partial(jax.vmap(jnp.where), ended)
         return jax.tree.map(pick, fresh, going_on), jnp.zeros_like(ended)
 
-    # A loop of at most one turn: unlike a branch, it still skips the resets under vmap over seeds.
     carry = Episodes(state, step.observation), step.terminated | step.truncated
+    if not on_cpu():
+        return restart(carry)[0], transition
+    # A loop of at most one turn: unlike a branch, it still skips the resets under vmap over seeds.
     return jax.lax.while_loop(lambda carry: carry[1].any(), restart, carry)[0], transition

@@ -1,12 +1,14 @@
 """Twin delayed deep deterministic policy gradient (Fujimoto et al. 2018)."""
 
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, override
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
+from ris_jax.agents.base import Role, Weights, when
 from ris_jax.agents.off_policy import OffPolicy, OffPolicyState
 from ris_jax.agents.rollout import Transition
 from ris_jax.environment import Continuous, Environment, Observation
@@ -54,8 +56,21 @@ class TD3(OffPolicy):
     saturation_penalty: NonNegative = 0.0
     """Weight of the actor's squared output before its tanh, which keeps gradients alive."""
 
+    def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
+        """The Flax module of one role, for these sizes. Override it to bring your own."""
+        if role == "actor":
+            hidden = self.widths(2 * inputs, 2 * outputs)
+            return MLP(hidden, outputs, self.activation, self.normalization, output_scale=0.1)
+        return MLP(self.widths(), outputs, self.activation, self.normalization)
+
+    @property
+    @override
+    def steps_to_learn(self) -> int:
+        return self.steps_for(self.delay)
+
+    @override
     def act(
-        self, weights: Any, env: Environment, key: PRNGKeyArray, observation: Observation
+        self, weights: Weights, env: Environment, key: PRNGKeyArray, observation: Observation
     ) -> Array:
         return jnp.tanh(self._logits(weights, env, observation))
 
@@ -66,15 +81,17 @@ class TD3(OffPolicy):
         values: Any = network.apply(critic, jnp.concatenate([features, action], -1))
         return values[..., 0]
 
-    def weights(self, state: OffPolicyState) -> Any:
+    @override
+    def weights(self, state: OffPolicyState) -> Weights:
         return state.learner.actor
 
+    @override
     def init_learner(
         self, key: PRNGKeyArray, env: Environment, observation: Observation
     ) -> Learner:
         features, size = len(observation.features), _size(env)
         actor_key, *critic_keys = jax.random.split(key, 3)
-        actor = self._actor(features, size).init(actor_key, observation.features)
+        actor = self.network("actor", features, size).init(actor_key, observation.features)
         # The minimum guards a bootstrapped target; with no bootstrap a twin would go unused.
         critics = [
             self._critic(features, size).init(key, jnp.zeros(features + size))
@@ -84,6 +101,7 @@ class TD3(OffPolicy):
         smoothing = jnp.zeros((self.batch_size, size))
         return Learner(actor, critics, actor, critics, start(actor), start(critics), smoothing)
 
+    @override
     def init_noise(self, env: Environment) -> Array:
         return jnp.zeros((self.environments, _size(env)))
 
@@ -95,6 +113,7 @@ class TD3(OffPolicy):
         kept = 1 - self.ou_reversion
         return kept * last + jnp.sqrt(1 - kept**2) * fresh
 
+    @override
     def explore(
         self, key: PRNGKeyArray, state: OffPolicyState, progress: Array, env: Environment
     ) -> tuple[Array, Array]:
@@ -103,6 +122,7 @@ class TD3(OffPolicy):
         action = self.act(state.learner.actor, env, key, state.episodes.observation)
         return jnp.clip(action + scale * noise, -1, 1), noise
 
+    @override
     def learn(
         self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
     ) -> Learner:
@@ -127,7 +147,7 @@ class TD3(OffPolicy):
         critics = optax.apply_updates(learner.critics, change)
         learner = learner._replace(critics=critics, critic_optimizer=optimizer)
         due = (count + 1) % self.delay == 0
-        return jax.lax.cond(due, lambda: self._improve_actor(learner, batch, env), lambda: learner)
+        return when(due, lambda last: self._improve_actor(last, batch, env), learner)
 
     def _improve_actor(self, learner: Learner, batch: Transition, env: Environment) -> Learner:
         def loss(actor: Any) -> Array:
@@ -152,15 +172,12 @@ class TD3(OffPolicy):
 
     def _logits(self, actor: Any, env: Environment, observation: Observation) -> Any:
         features = observation.features
-        return self._actor(features.shape[-1], _size(env)).apply(actor, features)
+        return self.network("actor", features.shape[-1], _size(env)).apply(actor, features)
 
-    def _actor(self, features: int, size: int) -> MLP:
-        hidden = self.widths(2 * features, 2 * size)
-        return MLP(hidden, size, self.activation, self.normalization, output_scale=0.1)
-
-    def _critic(self, features: int, size: int) -> MLP:
+    def _critic(self, features: int, size: int) -> nn.Module:
+        """The paper's widths tell features from actions, so they are worked out here."""
         hidden = self.widths(2 * features + size, PAPER_CRITIC_WIDTH)
-        return MLP(hidden, 1, self.activation, self.normalization)
+        return self.carrying(hidden=hidden).network("critic", features + size, 1)
 
 
 def _size(env: Environment) -> int:

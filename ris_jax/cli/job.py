@@ -3,19 +3,24 @@
 import contextlib
 import inspect
 import json
+import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 import ris_jax
+from ris_jax import presets
+from ris_jax.cli import sweep
+from ris_jax.cli.arguments import CLASS_GROUPS
 from ris_jax.cli.cache import enable_compilation_cache
-from ris_jax.cli.sweep import job_folder
+from ris_jax.cli.composing import PLANNED_COMMANDS, plan_of, typed_fields
 from ris_jax.experiments.folder import CONFIG, note_failure
-from ris_jax.fields import InputError
+from ris_jax.fields import InputError, require_known
 
 CALLS = {"report": "write_report"}
 """Python calls that are not named after their command."""
@@ -25,32 +30,49 @@ class Refusal(BaseException):
     """Carries an `InputError` past Hydra, which adds a line of its own to any `Exception`."""
 
 
-def run_job(command: str, sweep: list[str] | None, config: DictConfig) -> None:
-    """Run `command`, alone or as one job of the `sweep` with these overrides."""
-    try:
-        _run(command, sweep, config)
-    except InputError as error:
-        if HydraConfig.get().mode == RunMode.MULTIRUN:
-            raise
-        raise Refusal(error) from error
+class Job(NamedTuple):
+    """What every job of one command line does."""
 
+    command: str
+    sweep: list[str] | None
+    """The whole sweep's overrides, if each job gets a folder of its own."""
+    show: str | None = None
+    package: str | None = None
 
-def _run(command: str, sweep: list[str] | None, config: DictConfig) -> None:
-    composed: Any = OmegaConf.to_container(config, resolve=True)
-    composed.pop("cluster", None)
-    for group in ("scenario", "agent"):
-        if (chosen := HydraConfig.get().runtime.choices.get(group)) and not composed[group]:
-            raise InputError(f"{group}/{chosen}.yaml is empty")
-    # Null means "not typed", so that tuned and saved values show through.
-    typed = {name: value for name, value in composed.items() if value not in (None, {})}
-    if command.startswith("show "):
-        _show_config(command, typed)
-    elif sweep is None:
-        _call(command, typed)
-    else:
-        folder = job_folder(sweep)
+    def run(self, config: DictConfig) -> float | None:
+        """For a sweeper, a training's validation score, or else the first method's mean."""
+        # JAX refuses once it has started, as it has when a program calls `main` itself.
+        with contextlib.suppress(RuntimeError):
+            ris_jax.use_all_cores()
         try:
-            _call(command, typed | {"out": folder})
+            return self._run(config)
+        except InputError as error:
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                raise
+            raise Refusal(error) from error
+
+    def _run(self, config: DictConfig) -> float | None:
+        hydra, typed = HydraConfig.get(), typed_fields(config)
+        for group in CLASS_GROUPS:
+            # Reading it names a file that is empty, which Hydra takes in silence.
+            presets.read_preset(group, hydra.runtime.choices.get(group) or "")
+        if self.show:
+            return self._show(typed)
+        if int(os.environ.get("SLURM_RESTART_COUNT", 0)):
+            # A requeued job resumes what it began.
+            typed.pop("overwrite", None)
+        if self.sweep is None:
+            if hydra.run.dir != ".":
+                if "out" in typed:
+                    raise InputError("give out or hydra.run.dir, not both")
+                typed["out"] = Path(hydra.runtime.cwd, hydra.run.dir)
+            return self._call(typed)
+        folder = sweep.named_folder(self.sweep)
+        try:
+            if self.command in PLANNED_COMMANDS:
+                plan, chosen = plan_of(self.command, typed), "out" in typed
+                folder = sweep.folder_of(plan, folder, self.sweep, chosen)
+            return self._call(typed | {"out": folder})
         except Exception as error:
             # Hydra goes on with the other jobs and raises only the first failure.
             print(f"job {folder} failed: {error}", file=sys.stderr)
@@ -58,33 +80,41 @@ def _run(command: str, sweep: list[str] | None, config: DictConfig) -> None:
                 note_failure(folder, error)
             raise
 
+    def _call(self, typed: dict[str, Any]) -> float | None:
+        call = getattr(ris_jax, CALLS.get(self.command, self.command))
+        signature = inspect.signature(call)
+        for name, value in typed.items():
+            try:
+                signature.bind_partial(**{name: value})
+            except TypeError:
+                raise InputError(f"{name} does not apply to {self.command}") from None
+        enable_compilation_cache()
+        result = call(**typed)
+        if not isinstance(result, Path):
+            print(f"{result}\n")
+        print(f"written to {getattr(result, 'folder', result)}", flush=True)
+        if not isinstance(result, ris_jax.Result):
+            return None
+        if self.command == "train":
+            return result.validation_score
+        return next(iter(result.methods.values()))["mean"]
 
-def _call(command: str, typed: dict[str, Any]) -> None:
-    call = getattr(ris_jax, CALLS.get(command, command))
-    signature = inspect.signature(call)
-    for name, value in typed.items():
-        try:
-            signature.bind_partial(**{name: value})
-        except TypeError:
-            raise InputError(f"{name} does not apply to {command}") from None
-    enable_compilation_cache()
-    # JAX refuses once it has started, as it has when a program calls `main` itself.
-    with contextlib.suppress(RuntimeError):
-        ris_jax.use_all_cores()
-    result = call(**typed)
-    if not isinstance(result, Path):
-        print(f"{result}\n")
-    print(f"written to {getattr(result, 'folder', result)}", flush=True)
+    def _show(self, typed: dict[str, Any]) -> None:
+        shown: Any = typed
+        if self.command in PLANNED_COMMANDS:
+            shown = plan_of(self.command, typed).config
+        elif self.command == "figure":
+            from ris_jax.figures.building import planned
 
-
-def _show_config(command: str, typed: dict[str, Any]) -> None:
-    from ris_jax.experiments.config import configure
-    from ris_jax.figures.command import planned
-
-    if command == "show figure":
-        _, figures = planned(**{k: typed[k] for k in ("name", "budget", "out") if k in typed})
-        runs = {str(run.folder): run.experiment.to_json() for one in figures for run in one.runs}
-        print(json.dumps(runs, indent=2))
-        return
-    typed = {name: value for name, value in typed.items() if name not in ("out", "mat", "lean")}
-    print(json.dumps(configure(learns=command == "show train", **typed).to_json(), indent=2))
+            known = inspect.signature(planned).parameters
+            _, figures = planned(**{name: typed[name] for name in known if name in typed})
+            shown = {
+                str(run.folder): run.experiment.to_json() for one in figures for run in one.runs
+            }
+        for name in self.package.split(".") if self.package else ():
+            require_known(name, shown if isinstance(shown, dict) else (), "package")
+            shown = shown[name]
+        text = json.dumps(shown, indent=2)
+        if self.show == "yaml":
+            text = yaml.safe_dump(json.loads(text), sort_keys=False, allow_unicode=True).rstrip()
+        print(text)

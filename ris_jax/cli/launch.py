@@ -1,150 +1,148 @@
 """Handing the arguments to Hydra, which composes each job's config and runs any sweep."""
 
+import contextlib
 import functools
+import importlib.util
+import inspect
 import os
 import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import hydra
-from hydra.core.config_store import ConfigStore
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
+from hydra.core.utils import env_override
+from hydra.errors import HydraException, MissingConfigException
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from ris_jax import presets
-from ris_jax.cli.job import Refusal, run_job
-from ris_jax.cli.sweep import LAUNCHER_FIELDS, top_field
+from ris_jax.cli import composing
+from ris_jax.cli.arguments import (
+    CLASS_GROUPS,
+    LAUNCHER_FIELDS,
+    Arguments,
+    parse_arguments,
+    parsed,
+    quoted_path,
+    top_field,
+)
+from ris_jax.cli.job import Job, Refusal
+from ris_jax.experiments.progress import Progress
 from ris_jax.fields import Count, InputError, checked, require_known
 
-PATH_FIELDS = ("out", "run", "runs", "scenario.path")
 
-
-def launch(command: str, arguments: list[str]) -> None:
+def launch(command: str, typed: list[str]) -> None:
     """Run one job, or with ``-m`` one for each combination of values."""
-    sweeping = bool({"-m", "--multirun"} & set(arguments))
-    if "--show-config" in arguments:
-        arguments = [argument for argument in arguments if argument != "--show-config"]
-        command = f"show {command}"
-    options, overrides = _split(arguments)
-    overrides = [_literal_path(override, sweeping) for override in overrides]
-    if command == "figure" and any(override.startswith("cluster=") for override in overrides):
-        _figure_on_cluster(options, overrides)
-    else:
-        if not sweeping and any(override.startswith("cluster=") for override in overrides):
+    arguments = parse_arguments(typed)
+    overrides = arguments.overrides
+    for folder in arguments.config_dirs:
+        if not Path(folder).is_dir():
+            raise InputError(f"--config-dir: {folder} is not a folder")
+    folders = [*(Path(one).resolve() for one in arguments.config_dirs), *presets.user_folders()]
+    environment = {presets.USER_FOLDERS: os.pathsep.join(map(str, folders))}
+    # Hydra prints its own tracebacks unless it is told to raise.
+    with env_override(environment | {"HYDRA_FULL_ERROR": "1"}):
+        _check_names(arguments)
+        if arguments.show:
+            _show(command, arguments)
+        elif not _names_a_cluster(overrides):
+            _run(Job(command, overrides if arguments.sweeps else None), arguments)
+        elif command == "figure":
+            _figure_on_cluster(arguments)
+        else:
             # Only a multirun reaches a launcher.
-            options = [*options, "-m"]
-        _run(command, options, overrides, sweeping, overrides if sweeping else None)
+            job = Job(command, overrides if arguments.sweeps else None)
+            _run(job, arguments._replace(sweeps=True))
 
 
-def _figure_on_cluster(options: list[str], overrides: list[str]) -> None:
-    """One job for each worker, all on one folder, and the drawing here once they have ended."""
-    from ris_jax.figures.command import CLUSTER_WORKERS, planned
-
-    own = [override for override in overrides if top_field(override) not in LAUNCHER_FIELDS]
-    typed = {parsed.key_or_group: parsed.value() for parsed in map(_parse, own)}
-    count = checked("workers", typed.pop("workers", CLUSTER_WORKERS), Count)
-    for name in typed:
-        require_known(name, ("name", "budget", "out"), "field of figure")
-    out = _literal_path(f"out={planned(**typed)[0]}", sweeping=False)
-    _run("figure", [*options, "-m"], [*overrides, out, f"worker=range({count})"], True, None)
-    _run("figure", [], [*own, "workers=1"], False, None)
+def _check_names(arguments: Arguments) -> None:
+    if any(option.startswith("--config-name") for option in arguments.for_hydra):
+        return
+    known = [*presets.read_preset("", composing.PRIMARY), *CLASS_GROUPS, "cluster"]
+    for override in arguments.overrides:
+        if override.startswith("experiment="):
+            raise InputError(f"an experiment is added with a plus: +{override}")
+        if not override.startswith(("+", "~")):
+            require_known(top_field(override), known[1:], "field")
 
 
-def _run(
-    command: str, options: list[str], overrides: list[str], sweeping: bool, sweep: list[str] | None
-) -> None:
-    """With a `sweep`, each job gets a folder named after its overrides."""
-    job = functools.partial(run_job, command, sweep)
-    failures: tuple[type[Exception], ...] = (
-        HydraException,
-        OmegaConfBaseException,
-        YAMLError,
-        *_cluster_failures(overrides, sweeping),
-    )
-    _register_open_config()
-    program = hydra.main(config_path=str(presets.FOLDER), config_name="config")
-    # Hydra reads sys.argv, and prints its own tracebacks unless told to raise.
-    with (
-        mock.patch.object(sys, "argv", ["ris-jax", *options, *overrides]),
-        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+def _names_a_cluster(overrides: list[str]) -> bool:
+    """And if so, check that it can be used."""
+    if not any(
+        override.startswith("cluster=") and override != "cluster=null" for override in overrides
     ):
-        try:
-            program(functools.wraps(run_job)(job))()
-        except Refusal as refusal:
-            raise refusal.args[0] from None
-        except failures as error:
-            raise InputError(_one_line(error)) from error
-
-
-def _cluster_failures(overrides: list[str], sweeping: bool) -> tuple[type[Exception], ...]:
-    """Check that the chosen cluster can be used, and return what its launcher may raise."""
-    if not any(override.startswith("cluster=") for override in overrides):
-        return ()
-    try:
-        from submitit.core.utils import UncompletedJobError
-    except ImportError:
-        raise InputError("cluster needs the extra: pip install '.[cluster]' in a clone") from None
+        return False
+    if not importlib.util.find_spec("submitit"):
+        raise InputError("cluster needs the extra: pip install '.[cluster]' in a clone")
     if "cluster=slurm" in overrides and not shutil.which("sbatch"):
         raise InputError("cluster=slurm needs Slurm's sbatch, which is not on the PATH")
-    for override in overrides:
-        if not sweeping and "," in override and _parse(override).is_sweep_override():
-            raise InputError(f"{override} has several values; add -m to sweep over them")
-    return (UncompletedJobError,)
+    return True
 
 
-def _parse(override: str) -> Any:
+def _show(command: str, arguments: Arguments) -> None:
+    """Compose each job here, in a folder that is then thrown away."""
+    own = [one for one in arguments.overrides if top_field(one) not in LAUNCHER_FIELDS]
+    with tempfile.TemporaryDirectory() as folder:
+        own += [f"hydra.{mode}.dir={quoted_path(folder)}" for mode in ("run", "sweep")]
+        _run(
+            Job(command, None, arguments.show, arguments.package), arguments._replace(overrides=own)
+        )
+
+
+def _figure_on_cluster(arguments: Arguments) -> None:
+    """One job for each worker, all on one folder. Then the drawing here, which makes no run."""
+    from ris_jax.figures.building import CLUSTER_WORKERS, draw, planned
+
+    own = [one for one in arguments.overrides if top_field(one) not in LAUNCHER_FIELDS]
+    typed: dict[str, Any] = {one.key_or_group: one.value() for one in map(parsed, own)}
+    count = checked("workers", typed.pop("workers", CLUSTER_WORKERS), Count)
+    for name in typed:
+        require_known(name, inspect.signature(planned).parameters, "field of figure")
+    folder, figures = planned(**typed)
+    overrides = [*arguments.overrides, f"out={quoted_path(folder)}", f"worker=range({count})"]
     try:
-        return OverridesParser.create().parse_override(override)
-    except HydraException as error:
-        raise InputError(_one_line(error)) from error
+        _run(Job("figure", None), arguments._replace(overrides=overrides, sweeps=True))
+    except InputError as error:
+        Progress().warn(str(error))
+    print(f"written to {draw(folder, figures, typed['name'], Progress())}")
 
 
-def _register_open_config() -> None:
-    # The classes own their fields and check them, so Hydra lets any name through.
-    node = OmegaConf.create({"scenario": {}, "agent": {}})
-    for part in (node.scenario, node.agent):
-        OmegaConf.set_struct(part, False)
-    ConfigStore.instance().store(name="open_fields", node=node, replace=True)
-    OmegaConf.register_resolver(
-        "sweep_folder", lambda out: str(Path(out or "outputs/sweep").expanduser()), replace=True
-    )
+def _run(job: Job, arguments: Arguments) -> None:
+    composing.register(job.command, arguments.overrides)
+    if importlib.util.find_spec("submitit"):
+        from ris_jax.cli import launchers
+
+        launchers.register()
+    program = hydra.main(config_path=str(presets.FOLDER), config_name=composing.PRIMARY)
+    typed = ["ris-jax", *arguments.for_hydra, *["-m"] * arguments.sweeps, *arguments.overrides]
+    # Hydra takes its arguments from sys.argv alone.
+    usual, sys.argv = sys.argv, typed
+    try:
+        with _as_messages():
+            program(functools.wraps(Job.run)(functools.partial(Job.run, job)))()
+    finally:
+        sys.argv = usual
 
 
-def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Options and overrides apart: Hydra's parser wants the overrides in one run."""
-    options: list[str] = []
-    overrides: list[str] = []
-    for previous, argument in zip(["", *arguments], arguments, strict=False):
-        takes_value = previous.startswith("-") and "=" not in previous
-        is_value = takes_value and previous not in ("-m", "--multirun", "--resolve")
-        (options if argument.startswith("-") or is_value else overrides).append(argument)
-    for override in overrides:
-        if "=" not in override and not override.startswith("~"):
-            raise InputError(f"{override!r} is not of the form field=value")
-    return options, overrides
-
-
-def _literal_path(override: str, sweeping: bool) -> str:
-    """Quote a path, which Hydra would otherwise parse: brackets, digits, other alphabets."""
-    name, _, value = override.partition("=")
-    if name not in PATH_FIELDS or value[:1] in ("'", '"'):
-        return override
-    if not value:
-        raise InputError(f"{name} is empty; give a path")
-    paths = value.split(",") if sweeping and name != "out" else [value]
-    quoted = (QuotedString(path.replace("${", r"\${"), Quote.single) for path in paths)
-    return f"{name}={','.join(path.with_quotes() for path in quoted)}"
-
-
-def _one_line(error: Exception) -> str:
-    message = str(error).partition("Config search path")[0].partition("See https")[0]
-    message = message.partition("Error stream produced")[0]
-    if message.startswith("Could not override") and "To append" in message:
-        return f"unknown field {message.split()[3].rstrip('.')}; see ris-jax --help"
-    return " ".join(message.split())
+@contextlib.contextmanager
+def _as_messages() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise refusal.args[0] from None
+    except MissingConfigException as error:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        require_known(name, error.options or (), group or "config")
+        raise
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, InputError):
+            cause = cause.__cause__ or cause.__context__
+        raise InputError(" ".join(str(cause or error).split())) from error
+    except OSError as error:
+        if not error.filename:
+            raise
+        raise InputError(f"cannot use {error.filename}: {error.strerror}") from error

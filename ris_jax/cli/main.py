@@ -1,5 +1,7 @@
 """The entry point: help, and one message in place of a traceback for bad input."""
 
+import os
+import signal
 import sys
 import textwrap
 
@@ -22,6 +24,7 @@ examples:
   ris-jax train scenario=mmwave agent=td3 out=DIR
   ris-jax train -m scenario=mmwave agent=dqn bits=1,2,4
   ris-jax solve scenario=mmwave 'methods=[ao,ao_multistart]' scenario.elements=20
+  ris-jax solve scenario=rician surface=star surface.mode=coupled objective=max_min
   ris-jax evaluate run=DIR scenario.power_dbm=45 out=DIR2
   ris-jax train -m seed=0,1,2 preset=gpu cluster=slurm cluster.gpus=1 out=DIR
   ris-jax report runs=DIR out=DIR2
@@ -29,19 +32,24 @@ examples:
 
 scenario: {scenarios}
 agent:    {agents}
+surface:  {surfaces}
+objective: {objectives}
 name:     {figures}
 budget:   quick, standard, full
-fields:   bits, seed, seeds, steps, samples, methods, refine, mat, lean, preset, cluster, out,
-          workers, scenario.FIELD, agent.FIELD, cluster.FIELD
+fields:   bits, seed, seeds, steps, samples, methods, designs, refine, mat, lean, preset, cluster,
+          out, overwrite, workers, and FIELD under scenario., agent., surface., objective., cluster.
 options:  -m                sweep over comma-separated values, one folder for each job
-          --config-dir DIR  more scenario and agent files
-          --show-config     print every field's resolved value and stop
+          --config-dir DIR  your own config files, which win over the package's
+          --show-config     print every field's resolved value and stop; --cfg job does so in YAML
+          +experiment=NAME  a shipped sweep: {experiments}
 """
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        signal.signal(signal.SIGINT, _end_at_once)
+        arguments = sys.argv[1:]
     if not arguments or {"-h", "--help"} & set(arguments):
         print(_usage())
         return 0 if arguments else 2
@@ -61,6 +69,16 @@ def main(arguments: list[str] | None = None) -> int:
     return 0
 
 
+def _end_at_once(*_: object) -> None:
+    """Work that must be saved holds the signal back until it is.
+
+    An exception would be mangled inside an import, and would wait for a running program.
+    """
+    cursor = "\x1b[?25h" * sys.stderr.isatty()
+    os.write(2, f"{cursor}ris-jax: error: interrupted\n".encode())
+    os._exit(130)
+
+
 def _fail(message: str, status: int = 1) -> int:
     print(f"ris-jax: error: {message}", file=sys.stderr)
     return status
@@ -73,5 +91,8 @@ def _usage() -> str:
         commands="\n".join(f"  {name:<9} {purpose}" for name, purpose in COMMANDS.items()),
         scenarios=", ".join(preset_names("scenario")),
         agents=", ".join(preset_names("agent")),
+        surfaces=", ".join(preset_names("surface")),
+        objectives=", ".join(preset_names("objective")),
+        experiments=", ".join(preset_names("experiment")),
         figures=f"\n{' ' * 10}".join(textwrap.wrap(", ".join(preset_names("figure")), 80)),
     )

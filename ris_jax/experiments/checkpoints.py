@@ -4,6 +4,7 @@ Orbax is imported on use: that takes longer than many commands do.
 """
 
 import contextlib
+import re
 import shutil
 import sys
 import zlib
@@ -13,41 +14,45 @@ from typing import Any
 
 import numpy as np
 
-from ris_jax.experiments.folder import FORMAT
-from ris_jax.experiments.trees import from_arrays, to_arrays
+from ris_jax.experiments.arrays import from_arrays, leaf_names, to_arrays
+from ris_jax.experiments.formats import FORMAT
 from ris_jax.fields import InputError
 
 KEPT = 2
+EPISODES = "training.episodes."
+"""What lies under this name is an environment's own business, so it is stored by number."""
 
 
 def saved_iterations(directory: Path) -> list[int]:
     """The iterations that have a complete checkpoint, newest first."""
-    return sorted((int(p.name) for p in directory.glob("*") if p.name.isdigit()), reverse=True)
+    return sorted(
+        (int(p.name) for p in directory.glob("*") if p.name.isdigit() and p.is_dir()), reverse=True
+    )
 
 
 def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str, Any]) -> None:
     """Store the first `rows` of each leaf, and JSON `notes`. Older ones go once this is whole."""
     import orbax.checkpoint as ocp
 
-    arrays = {name: array[:rows] for name, array in to_arrays(state).items()}
+    arrays, layout = _numbered({name: array[:rows] for name, array in to_arrays(state).items()})
+    notes = {"format": FORMAT, "checksum": _checksum(arrays), "episodes": layout, **notes}
     items = ocp.args.Composite(
         state=ocp.args.PyTreeSave(arrays),
-        notes=ocp.args.JsonSave({"format": FORMAT, "checksum": _checksum(arrays), **notes}),
+        notes=ocp.args.JsonSave(notes),
     )
     try:
         with _checkpointer() as checkpointer:
             checkpointer.save(directory.resolve() / str(iteration), items)
-    # TensorStore reports a failed write as a ValueError.
-    except (OSError, ValueError) as error:
+        for old in saved_iterations(directory)[KEPT:]:
+            # Renamed first, so that a kill part-way leaves nothing that looks like a checkpoint.
+            (directory / str(old)).rename(directory / f"{old}.old")
+        _remove(directory, r"\d+\.(old|orbax-checkpoint-tmp.*)")
+    # A failed write comes as an OSError, a ValueError, a RuntimeError or a bare Exception.
+    except Exception as error:
         raise InputError(
             f"cannot write a checkpoint in {directory} (is the disk full?); the earlier ones are "
             f"intact: {_first_line(error)}"
         ) from error
-    for old in saved_iterations(directory)[KEPT:]:
-        # Renamed first, so that a kill part-way leaves nothing that looks like a checkpoint.
-        (directory / str(old)).rename(directory / f"{old}.old")
-    for leftover in [*directory.glob("*.old"), *directory.glob("*.orbax-checkpoint-tmp*")]:
-        shutil.rmtree(leftover)
 
 
 def read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -59,18 +64,30 @@ def read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         restored = checkpointer.restore(path.resolve(), items)
     if _checksum(restored["state"]) != restored["notes"]["checksum"]:
         raise ValueError("its arrays do not match their checksum")
-    return restored["state"], restored["notes"]
+    arrays, notes = restored["state"], restored["notes"]
+    if notes["format"] == 1:
+        arrays, notes["episodes"] = _numbered({_renamed(name): arrays[name] for name in arrays})
+    return arrays, notes
 
 
 def restore(
-    directory: Path, template: Any, warn: Callable[[str], None]
+    directory: Path, template: Any, fresh: Callable[[], Any], warn: Callable[[str], None]
 ) -> tuple[int, Any, dict[str, Any]] | None:
-    """Iteration, state and notes of the newest readable checkpoint, or None if there is none."""
+    """Iteration, state and notes of the newest readable checkpoint, or None if there is none.
+
+    Episodes that an environment of another layout stored begin again, from the `fresh` state.
+    """
+    wanted = sorted(name for name in leaf_names(template) if name.startswith(EPISODES))
     damaged: list[tuple[Path, str]] = []
     for iteration in saved_iterations(directory):
         path = directory / str(iteration)
         try:
             arrays, notes = read(path)
+            if notes["episodes"] == _layout(wanted):
+                arrays |= {name: arrays[f"episodes.{n}"] for n, name in enumerate(wanted)}
+            else:
+                warn("the environment keeps other state than it did, so its episodes begin again")
+                arrays |= {k: v for k, v in to_arrays(fresh()).items() if k in wanted}
             state = from_arrays(arrays, template)
         # Orbax wraps some read errors in a bare Exception.
         except Exception as error:
@@ -90,8 +107,36 @@ def restore(
 
 
 def discard(directory: Path) -> None:
-    """Remove every checkpoint."""
-    shutil.rmtree(directory, ignore_errors=True)
+    """Remove every checkpoint, and nothing else."""
+    with contextlib.suppress(OSError):
+        for old in saved_iterations(directory):
+            (directory / str(old)).rename(directory / f"{old}.old")
+        _remove(directory, r"\d+\.(old|damaged|orbax-checkpoint-tmp.*)")
+        directory.rmdir()
+
+
+def _remove(directory: Path, pattern: str) -> None:
+    for path in directory.iterdir():
+        if re.fullmatch(pattern, path.name) and path.is_dir():
+            shutil.rmtree(path)
+
+
+def _numbered(arrays: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], int]:
+    """The arrays under their stored names, and a mark of the names that numbers replace."""
+    names = sorted(name for name in arrays if name.startswith(EPISODES))
+    stored = {name: f"episodes.{number}" for number, name in enumerate(names)}
+    return {stored.get(name, name): array for name, array in arrays.items()}, _layout(names)
+
+
+def _layout(names: list[str]) -> int:
+    return zlib.crc32(" ".join(names).encode())
+
+
+def _renamed(name: str) -> str:
+    """From format 1."""
+    part, dot, rest = name.partition(".")
+    name = ("training", "selection")[int(part)] + dot + rest
+    return name.replace(f"{EPISODES}state.design.", f"{EPISODES}state.view.")
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> int:

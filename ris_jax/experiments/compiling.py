@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 
+from ris_jax.cores import on_cpu
+
 UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
 """On a CPU, programs then compile up to six times sooner and run about three times slower."""
 
@@ -25,8 +27,7 @@ class BriefProgram:
     @functools.cached_property
     def jitted(self) -> Any:
         """Made on first use, so that an import starts no backend."""
-        on_cpu = jax.default_backend() == "cpu"
-        return jax.jit(self.function, compiler_options=UNOPTIMISED if on_cpu else None)
+        return jax.jit(self.function, compiler_options=UNOPTIMISED if on_cpu() else None)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.jitted(*arguments)

@@ -1,69 +1,100 @@
-"""An output folder: it holds one experiment, has one writer, and never shows half a file."""
+"""An output folder: it holds one run, has one writer, and loses no file of the user's."""
 
 import contextlib
-import csv
-import fcntl
+import functools
 import hashlib
 import json
-import os
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import scipy
 
+from ris_jax.experiments import checkpoints, writing
+from ris_jax.experiments.formats import FORMAT, comparable, read_json
+from ris_jax.experiments.plans import Plan
 from ris_jax.fields import InputError
 
-FORMAT = 1
 CONFIG, RESULT, SOLUTION, POLICY = "config.json", "result.json", "solution.npz", "policy.npz"
-SCORES = "scores.npz"
+SCORES, SEEN, SCORING = "scores.npz", "seen_draws.npz", ".scoring"
 CURVE, CHECKPOINTS, CHANNELS = "learning_curve", "checkpoints", "channels.npz"
 JOB, ERROR = "job.txt", "error.txt"
+FLIGHT_FILES: tuple[str, ...] = ("flight_above.p[nd][gf]", "flight_3d.p[nd][gf]", "flight_map.csv")
+FLIGHT_FILES += ("flight_places.csv", "flight_path_*.csv")
 GRID = "grid"
 """The command of a folder that holds a grid's checkpoints, and its points as subfolders."""
-MAT_VARIABLE_BYTES = 2**31
 
 
-def default_folder(command: str, config: Mapping[str, Any]) -> Path:
-    """A folder under ``outputs`` named after the config, so that a repeated command resumes."""
-    identity = json.dumps({**config, "steps": None}, sort_keys=True)
-    names = [part["name"] for part in (config["scenario"], config["agent"]) if part]
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
-    return Path("outputs", command, safe_name("-".join([*names, digest])))
+class Shelf:
+    """The runs that lie directly under `root`, found by what they are and not by their names."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def find(self, plan: Plan, same_steps: bool = False) -> Path | None:
+        """The folder that holds this run."""
+        for folder, saved, fields in self._runs.get(_coarse(plan.fields), ()):
+            too_far = same_steps and fields["steps"] != plan.fields["steps"]
+            if not too_far and not plan.mismatch(saved, fields):
+                return folder
+        return None
+
+    def place(self, plan: Plan) -> Path:
+        """That folder, or else a new one named after the run."""
+        identity = json.dumps([plan.fields | {"steps": None}, plan.inputs], sort_keys=True)
+        names = [plan.config[part]["name"] for part in ("scenario", "agent") if plan.config[part]]
+        name = writing.safe_name("-".join([*names, short_digest(identity)]))
+        return (
+            self.root / name if (self.root / name).exists() else self.find(plan) or self.root / name
+        )
+
+    @functools.cached_property
+    def _runs(self) -> dict[str, list[tuple[Path, dict[str, Any], dict[str, Any]]]]:
+        runs: dict[str, list[Any]] = {}
+        for path in sorted(self.root.glob(f"*/{CONFIG}")):
+            with contextlib.suppress(InputError):
+                fields = comparable((saved := read_json(path))["config"])
+                runs.setdefault(_coarse(fields), []).append((path.parent, saved, fields))
+        return runs
 
 
-def safe_name(text: str) -> str:
-    """`text` as one folder name. Different texts get different names."""
-    name = re.sub(r"[^\w=,.+-]+|^\.+", "_", text)
-    if name == text and len(name.encode()) <= 200:
-        return name
-    digest = hashlib.sha256(text.encode()).hexdigest()[:8]
-    return f"{name.encode()[:180].decode(errors='ignore')}-{digest}"
+def short_digest(text: str) -> str:
+    """For a folder's name."""
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def make_folder(folder: Path) -> None:
-    """Create `folder` and its parents, where they do not exist."""
-    with _writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+def stored_steps(folder: Path) -> int | None:
+    """The length of the run whose result is in `folder`."""
+    return read_json(folder / RESULT)["config"]["steps"] if (folder / RESULT).exists() else None
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, command: str, config: Mapping[str, Any]) -> Iterator[None]:
-    """Hold `folder` for this experiment. Refuses one that is busy or holds another."""
-    make_folder(folder)
-    with _writing(folder):
-        lock = (folder / ".lock").open("w")
-    with lock:
+def claimed(
+    folder: Path, plan: Plan, names: Iterable[str] = (), overwrite: bool = False
+) -> Iterator[None]:
+    """Hold `folder` for this run, which will write files that match `names`.
+
+    Refuses one that is busy, holds another run, or has one of those files from elsewhere.
+    """
+    with contextlib.ExitStack() as stack:
         try:
-            # The system drops the lock when the process dies, however it dies.
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(writing.locked(folder / ".lock"))
         except BlockingIOError:
             raise InputError(f"out: another process is writing to {folder}") from None
-        _refuse_another_experiment(folder, command, json.loads(json.dumps(config)))
-        write_json(folder / CONFIG, {"format": FORMAT, "command": command, "config": config})
-        (folder / ERROR).unlink(missing_ok=True)
+        if (folder / CONFIG).exists():
+            _take_over(folder, plan, overwrite)
+        elif (folder / CHECKPOINTS).exists() and plan.command in ("train", GRID):
+            raise InputError(f"out: {folder} already holds a {CHECKPOINTS}; choose another folder")
+        writing.require_free(folder, names)
+        if overwrite:
+            writing.remove_ours(folder, keep=[CONFIG])
+            writing.remove_ours(folder / SCORING)
+            if plan.command in ("train", GRID):
+                checkpoints.discard(folder / CHECKPOINTS)
+        stored = {"command": plan.command, "config": plan.config, "inputs": plan.inputs}
+        writing.write_json(folder / CONFIG, {"format": FORMAT, **stored})
+        writing.remove_ours(folder, ERROR)
         try:
             yield
         except Exception as error:
@@ -72,120 +103,60 @@ def claimed(folder: Path, command: str, config: Mapping[str, Any]) -> Iterator[N
 
 
 def note_failure(folder: Path, error: Exception) -> None:
-    """Leave the reason in the folder for ``report``, unless the disk is what failed."""
-    with contextlib.suppress(OSError):
-        (folder / ERROR).write_text(f"{error}\n", encoding="utf-8")
+    """Leave the reason for ``report``, unless the disk has failed or the name is taken."""
+    with contextlib.suppress(InputError):
+        writing.write_text(folder / ERROR, str(error))
 
 
-@contextlib.contextmanager
-def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
-    """A file that takes the place of `path` only once it is complete."""
-    partial = path.with_name(f".{path.name}.partial")
-    with _writing(path):
-        try:
-            with partial.open(mode, **options) as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def write_json(path: Path, value: Any) -> None:
-    """Strict JSON, with null for any number that is not finite."""
-    strict = json.loads(json.dumps(value), parse_constant=lambda _: None)
-    write_text(path, json.dumps(strict, indent=2))
-
-
-def write_text(path: Path, text: str) -> None:
-    """`text` and a final newline."""
-    with replacing(path, "w", encoding="utf-8") as file:
-        file.write(f"{text}\n")
-
-
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """A header and plain comma-separated rows, as pgfplots and pandas read them."""
-    with replacing(path, "w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
-
-
-def write_plain_csv(stem: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """A picture's numbers as ``stem.csv``. pgfplots reads no quoting, so text gets none to need."""
-    plain = str.maketrans({",": ";", '"': "'"})
-
-    def clean(cell: Any) -> Any:
-        return cell.translate(plain) if isinstance(cell, str) else cell
-
-    write_csv(stem.with_suffix(".csv"), [{k: clean(v) for k, v in row.items()} for row in rows])
-
-
-def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
-    """Plain arrays, uncompressed."""
-    with replacing(path) as file:
-        np.savez(file, **arrays)
-
-
-def write_mat(path: Path, arrays: Mapping[str, Any]) -> None:
-    """The same arrays for MATLAB, in its version 5 format."""
-    for name, array in arrays.items():
-        if array.nbytes >= MAT_VARIABLE_BYTES:
-            raise InputError(
-                f"mat: {name} is past MATLAB's limit of 2 GiB a variable; ask for fewer samples"
-            )
-    with replacing(path) as file:
-        scipy.io.savemat(file, arrays)
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """One of this project's JSON files, of a format that this version knows."""
-    try:
-        value = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
-    if not isinstance(value, dict) or "config" not in value or "format" not in value:
-        raise InputError(f"{path} was not written by ris-jax")
-    if value["format"] != FORMAT:
-        raise InputError(f"{path} has format {value['format']}; upgrade ris-jax to read it")
-    return value
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from error
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell
-
-
-def _refuse_another_experiment(folder: Path, command: str, config: Mapping[str, Any]) -> None:
-    if not (folder / CONFIG).exists():
-        for name in (RESULT, SOLUTION, SCORES, POLICY, CHECKPOINTS, CHANNELS):
-            if (folder / name).exists():
-                raise InputError(f"out: {folder} already holds a {name}; choose another folder")
-        return
+def _take_over(folder: Path, plan: Plan, overwrite: bool) -> None:
     saved = read_json(folder / CONFIG)
-    if saved["command"] != command:
-        raise InputError(f"out: {folder} holds a {saved['command']} run; choose another folder")
-    old, new = dotted(saved["config"]), dotted(config)
-    # A field that the saved run lacks was added by a later version.
-    changed = [name for name in old if name != "steps" and old[name] != new.get(name)]
-    if changed:
-        changes = "; ".join(f"{name} was {old[name]}, now {new.get(name)}" for name in changed[:3])
-        raise InputError(f"out: {folder} holds another config ({changes}); choose another folder")
+    same_command = saved["command"] == plan.command
+    if (held := plan.mismatch(saved)) and not (overwrite and same_command):
+        remedy = ", or start again with overwrite=true" * same_command
+        raise InputError(f"out: {folder} holds {held}; choose another folder{remedy}")
+    if plan.command in ("train", GRID) and not overwrite:
+        agent = plan.experiment.agent
+        assert agent
+        stride, asked = agent.steps_per_iteration, plan.experiment.settings.steps
+        iterations = checkpoints.saved_iterations(folder / CHECKPOINTS)
+        reached = max(stored_steps(folder) or 0, stride * max(iterations, default=0))
+        if -(-reached // stride) > -(-asked // stride):
+            raise InputError(
+                f"steps: {folder} has already reached step {reached}; ask for at least that, "
+                "choose another out, or start again with overwrite=true"
+            )
+    if saved["format"] == 1 or not (folder / writing.LEDGER).exists():
+        writing.adopt(_written_without_a_list(folder, saved["command"]))
+    writing.adopt([folder / CONFIG])
 
 
-def dotted(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A nested config as one level, under names such as ``scenario.users``."""
-    flat = {}
-    for name, value in config.items():
-        nested = isinstance(value, Mapping)
-        flat.update(dotted(value, f"{prefix}{name}.") if nested else {prefix + name: value})
-    return flat
+def _written_without_a_list(folder: Path, command: str) -> Iterator[Path]:
+    patterns = [ERROR, CHANNELS] if command == "sample" else [ERROR, RESULT, SOLUTION, SCORES]
+    patterns += [POLICY, SEEN, f"{CURVE}_test.csv"] * (command == "train")
+    patterns += [f"{CURVE}.{kind}" for kind in ("csv", "png", "pdf") if command == "train"]
+    if (folder / "flight_places.csv").exists():
+        patterns += FLIGHT_FILES
+    for path in (path for pattern in patterns for path in folder.glob(pattern)):
+        yield path
+        if path.name in (SOLUTION, CHANNELS) and _copies(path.with_suffix(".mat"), path):
+            yield path.with_suffix(".mat")
+
+
+def _copies(mat: Path, npz: Path) -> bool:
+    """Whether a MATLAB file has just the arrays of its namesake."""
+    try:
+        with np.load(npz, allow_pickle=False) as arrays:
+            copied = scipy.io.loadmat(mat, spmatrix=False)
+            names = {name for name in copied if not name.startswith("__")}
+            return names == set(arrays) and all(
+                np.array_equal(copied[name].ravel(), arrays[name].ravel()) for name in names
+            )
+    except Exception:
+        return False
+
+
+def _coarse(fields: dict[str, Any]) -> str:
+    """What narrows a search to a few runs."""
+    return json.dumps(
+        [fields.get(name) for name in ("scenario.name", "agent.name", "seed", "bits")]
+    )

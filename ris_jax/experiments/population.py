@@ -8,9 +8,9 @@ import jax
 import numpy as np
 
 from ris_jax.agents.base import Agent
-from ris_jax.experiments.config import Experiment
+from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.sharding import padded_rows
-from ris_jax.fields import InputError, checked
+from ris_jax.fields import Config, InputError, checked
 from ris_jax.scenarios.base import Scenario
 
 MAX_MEMBERS = 10**5
@@ -21,8 +21,8 @@ class Population(NamedTuple):
 
     agent: Agent
     scenario: Scenario
-    seeds: Any
-    varied: dict[int, Any]
+    seeds: np.ndarray
+    varied: dict[int, np.ndarray]
     """Each member's value of the leaves of ``(agent, scenario)`` that differ between points."""
 
 
@@ -62,13 +62,19 @@ def grid_points(base: Experiment, grid: Mapping[str, Any]) -> dict[str, Experime
 
 def _with_number(experiment: Experiment, name: str, value: float) -> Experiment:
     part, _, field = name.partition(".")
-    if part not in ("agent", "scenario"):
-        raise InputError(f"grid: {name!r} must be of the form agent.FIELD or scenario.FIELD")
-    old = getattr(experiment, part)
+    parts = {"agent": experiment.agent, "scenario": experiment.scenario}
+    old = (experiment.scenario.fields() | parts).get(part)
+    if not isinstance(old, Config):
+        raise InputError(
+            f"grid: {name!r} must be of the form agent.FIELD or scenario.FIELD, or on a downlink "
+            "surface.FIELD or objective.FIELD"
+        )
     new = old.replace(**{field: value})
     if field not in old.leaf_fields():
         raise InputError(
             f"grid: {name} decides shapes or code, so its values cannot share one program; "
             "sweep it with ris-jax train -m, or call train for each value"
         )
-    return experiment._replace(**{part: new})
+    if part not in parts:
+        part, new = "scenario", experiment.scenario.replace(**{part: new})
+    return experiment._replace(**{part: new})  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Summarising outcomes, and the files ``result.json``, ``solution.npz`` and ``scores.npz``."""
 
+import functools
 import importlib
 import platform
 from collections.abc import Mapping
@@ -9,13 +10,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from ris_jax.experiments.config import Experiment
-from ris_jax.experiments.contenders import REFINED
-from ris_jax.experiments.evaluation import Outcome
-from ris_jax.experiments.folder import FORMAT, SCORES, SOLUTION, write_npz
+from ris_jax.experiments.comparison import Outcome
+from ris_jax.experiments.experiment import Experiment
+from ris_jax.experiments.folder import SCORES, SOLUTION
+from ris_jax.experiments.formats import FORMAT
 from ris_jax.experiments.statistics import interval, paired_ratio
+from ris_jax.experiments.writing import write_npz
 from ris_jax.scenarios.base import Scenario
 
+LOGARITHMIC = ("dB", "dBm")
+"""Units in which a ratio means nothing."""
 LIBRARIES = ("ris_jax", "jax", "jaxlib", "flax", "optax", "numpy")
 
 
@@ -24,23 +28,31 @@ def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[s
     scenario = experiment.scenario
     metric, *others = scenario.metrics
     reference = next((name for name in scenario.references if name in outcomes), None)
-    solvers = [name for name in outcomes if name.removesuffix(REFINED) in experiment.methods]
+    solvers = [name for name in outcomes if outcomes[name].kind not in ("agent", "imported")]
     means = {name: outcomes[name].scores[metric.name].mean() for name in solvers}
     best = (max if metric.higher_is_better else min)(means, key=means.__getitem__, default=None)
     methods = {}
     for name, outcome in outcomes.items():
         values = outcome.scores[metric.name]
-        entry = {**_estimate(interval(values)), "seconds_per_sample": outcome.seconds_per_sample}
-        if name not in solvers:
+        estimate = functools.partial(_estimate, values.size)
+        entry = {"kind": outcome.kind, **estimate(interval(values))}
+        entry["seconds_per_sample"] = outcome.seconds_per_sample
+        # A scenario that has violations among its metrics replaces this count below.
+        entry["violations"] = int(np.any(outcome.scores.get("violations", [[0]]), 0).sum())
+        if outcome.kind == "agent":
             entry["per_seed"] = values.mean(1, dtype=np.float64).tolist()
         if reference:
             base = outcomes[reference].scores[metric.name]
-            if np.isfinite([values.mean(), base.mean()]).all() and base.mean() > 0:
-                entry["share"] = _estimate(paired_ratio(values, base))
-        if best and np.isfinite(means[best]):
-            entry["difference"] = _estimate(interval(values - outcomes[best].scores[metric.name]))
+            if (
+                np.isfinite([values.mean(), base.mean()]).all()
+                and base.mean() > 0
+                and metric.unit not in LOGARITHMIC
+            ):
+                entry["share"] = estimate(paired_ratio(values, base))
+        if best and np.isfinite([means[best], values.mean()]).all():
+            entry["difference"] = estimate(interval(values - outcomes[best].scores[metric.name]))
         for other in others:
-            entry[other.name] = _estimate(interval(outcome.scores[other.name]))
+            entry[other.name] = estimate(interval(outcome.scores[other.name]))
         methods[name] = entry | scenario.details(outcome.solutions)
     device = jax.local_devices()[0]
     return {
@@ -82,6 +94,7 @@ def write_scores(folder: Path, outcomes: Mapping[str, Outcome]) -> None:
     write_npz(folder / SCORES, arrays)
 
 
-def _estimate(limits: tuple[float, float, float]) -> dict[str, Any]:
+def _estimate(count: int, limits: tuple[float, float, float]) -> dict[str, Any]:
+    """One value says nothing of its spread."""
     mean, low, high = limits
-    return {"mean": mean, "ci95": [low, high]}
+    return {"mean": mean, "ci95": [low, high] if count > 1 else [None, None]}

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ris_jax.experiments.folder import write_csv, write_text
+from ris_jax.experiments.writing import write_csv, write_text
 from ris_jax.figures.claims import Finding
 from ris_jax.figures.plan import Figure
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ris_jax.api import load_result
 from ris_jax.experiments.folder import CURVE
 from ris_jax.experiments.statistics import interval, paired_ratio
 from ris_jax.figures.plan import Cell, Run
+from ris_jax.report.result import load_result
 from ris_jax.scenarios.uav.site import Site
 
 CONVERGED_SHARE = 0.9

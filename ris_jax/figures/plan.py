@@ -11,10 +11,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ris_jax.experiments.config import Experiment, configure
-from ris_jax.experiments.folder import default_folder
+from ris_jax.experiments.config import configure
+from ris_jax.experiments.experiment import Experiment
+from ris_jax.experiments.folder import Shelf
+from ris_jax.experiments.plans import Plan
 from ris_jax.fields import Config, Count, Positive, require_known
-from ris_jax.presets import preset_names, read_preset
+from ris_jax.presets import merged, preset_names, read_preset
 
 AXES = ("setting", "form", "x", "series")
 """Where their fields clash, the later one wins."""
@@ -94,24 +96,20 @@ def plan_figures(name: str, budget_name: str, out: Path) -> list[Figure]:
     require_known(name, ["all", *preset_names("figure")], "figure")
     require_known(budget_name, preset_names("budgets"), "budget")
     budget = Budget(name=budget_name, **read_preset("budgets", budget_name))
-    figures = []
+    figures, shelf = [], Shelf(out / "runs" / budget.name)
     for one in preset_names("figure") if name == "all" else [name]:
         own = read_preset("figure", one)
-        config = _at_budget(_merged(read_preset("paper", own.pop("paper")), own), budget.name)
+        config = _at_budget(
+            merged(read_preset("figure_defaults", own.pop("paper")), own), budget.name
+        )
         exceptions, cells = config.pop("exceptions", []), []
         for at, fields in _points(config.pop("fields"), config.pop("axes"), budget.name):
             for exception in exceptions:
                 if all(at[axis] in labels for axis, labels in exception["where"].items()):
                     fields |= exception["fields"]
-            cells.append(_cell(at, fields, budget, out / "runs" / budget.name))
+            cells.append(_cell(at, fields, budget, shelf))
         figures.append(Figure(name=one, budget=budget, cells=cells, **config))
     return figures
-
-
-def _merged(base: Any, own: Any) -> Any:
-    if not (isinstance(base, Mapping) and isinstance(own, Mapping)):
-        return own
-    return {**base, **{name: _merged(base.get(name), value) for name, value in own.items()}}
 
 
 def _at_budget(value: Any, budget: str) -> Any:
@@ -138,7 +136,7 @@ def _points(common: Any, axes: Any, budget: str) -> Iterator[tuple[dict[str, Any
             yield dict(zip(AXES, labels, strict=True)), own
 
 
-def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, root: Path) -> Cell:
+def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, shelf: Shelf) -> Cell:
     fields = {"samples": budget.samples, **given}
     method, variant = fields.pop("method", fields.get("agent")), fields.pop("variant", 0)
     seeds, length = range(fields.pop("seeds", budget.seeds)), fields.pop("length", budget.length)
@@ -156,10 +154,10 @@ def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, root: Pa
     def solves(method: str, without: tuple[str, ...]) -> list[Run]:
         kept = {name: value for name, value in fields.items() if not name.startswith(without)}
         every = (_nested(kept | own | {"methods": [method]}) for own in repeats)
-        return [_placed(configure(learns=False, **one), root) for one in every]
+        return [_placed(configure(learns=False, **one), shelf) for one in every]
 
     if learns:
-        runs = [_placed(_training(fields | own, length, budget), root) for own in repeats]
+        runs = [_placed(_training(fields | own, length, budget), shelf) for own in repeats]
     else:
         runs = solves(method, TRAINING_ONLY)
     if not best:
@@ -175,8 +173,10 @@ def _training(fields: Mapping[str, Any], length: float, budget: Budget) -> Exper
     changes = {name: round(length * own[name]) for name in SCHEDULES if name in own}
     if "warmup_steps" in own:
         changes["warmup_steps"] = min(own["warmup_steps"], steps // 4)
+    agent = agent.replace(**changes)
+    steps = max(steps, agent.steps_to_learn)
     settings = settings.replace(steps=steps, eval_every=max(steps // budget.validations, 1))
-    return Experiment(scenario, agent.replace(**changes), settings)
+    return Experiment(scenario, agent, settings)
 
 
 def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -191,6 +191,6 @@ def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
     return keywords
 
 
-def _placed(experiment: Experiment, root: Path) -> Run:
-    """Named after its config, so that figures which need the same run find it."""
-    return Run(experiment, root / default_folder("", experiment.to_json()).name)
+def _placed(experiment: Experiment, shelf: Shelf) -> Run:
+    """Found by its config, so that figures which need the same run share it."""
+    return Run(experiment, shelf.place(Plan("train" if experiment.agent else "solve", experiment)))

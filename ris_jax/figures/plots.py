@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import EngFormatter
 
-from ris_jax.experiments.folder import write_plain_csv
+from ris_jax.experiments.writing import write_plain_csv
 from ris_jax.figures import data
 from ris_jax.figures.plan import Cell, Figure
 from ris_jax.report import flights as flight_plots
 from ris_jax.report import style
-from ris_jax.report.explain.command import subject_of
+from ris_jax.report.explain.explanation import subject_of
 from ris_jax.report.explain.path_picture import draw_path
 from ris_jax.report.explain.tree_pictures import draw_tree
 from ris_jax.scenarios.uav.site import Site

@@ -5,10 +5,9 @@ so local workers and cluster jobs need no other coordination.
 """
 
 import contextlib
-import fcntl
 import hashlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,9 @@ import jax
 
 from ris_jax import api
 from ris_jax.experiments.config import TRAINING_FIELDS
-from ris_jax.experiments.folder import make_folder
+from ris_jax.experiments.folder import stored_steps
 from ris_jax.experiments.progress import Progress
+from ris_jax.experiments.writing import locked
 from ris_jax.fields import InputError
 from ris_jax.figures.plan import Run
 
@@ -25,9 +25,7 @@ from ris_jax.figures.plan import Run
 def unfinished(runs: Iterable[Run]) -> list[Run]:
     """The runs that have no result yet, each once."""
     distinct = {run.folder: run for run in runs}.values()
-    return [
-        run for run in distinct if not api.is_finished(run.folder, run.experiment.settings.steps)
-    ]
+    return [run for run in distinct if stored_steps(run.folder) != run.experiment.settings.steps]
 
 
 def pieces(runs: Iterable[Run]) -> dict[Path, list[Run]]:
@@ -41,16 +39,14 @@ def pieces(runs: Iterable[Run]) -> dict[Path, list[Run]]:
     return groups
 
 
-def make_runs(runs: Iterable[Run], progress: Progress, as_worker: bool = False) -> None:
-    """Finish these runs. A worker passes over those that fail or that another process holds."""
+def make_runs(runs: Iterable[Run], progress: Progress, wait: bool = False) -> None:
+    """Finish these runs, passing over those that fail, and without `wait` those that are held."""
     for lock, piece in pieces(unfinished(runs)).items():
-        with contextlib.suppress(BlockingIOError), _held(lock, wait=not as_worker):
+        with contextlib.suppress(BlockingIOError), locked(lock, wait):
             for run in unfinished(piece):
                 try:
                     _make(run, progress)
                 except InputError as error:
-                    if not as_worker:
-                        raise InputError(f"{run.folder}: {error}") from error
                     progress.warn(f"{run.folder} failed: {error}")
             # A whole build compiles more programs than one process can keep mapped.
             jax.clear_caches()
@@ -64,11 +60,3 @@ def _make(run: Run, progress: Progress) -> None:
     else:
         api.solve(scenario, **{k: v for k, v in fields.items() if k not in TRAINING_FIELDS})
     progress.say(f"made {run.folder} in {time.monotonic() - began:.0f} s")
-
-
-@contextlib.contextmanager
-def _held(lock: Path, wait: bool) -> Iterator[None]:
-    make_folder(lock.parent)
-    with lock.open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield

@@ -2,16 +2,16 @@
 
 import contextlib
 import os
-import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import jax
 
 from ris_jax.experiments.compiling import UNOPTIMISED, as_flags
 from ris_jax.figures.plan import Budget
+
+WORKER = "ris_jax.figures.worker"
 
 
 def run_workers(count: int, name: str, budget: Budget, out: Path, quiet: bool) -> None:
@@ -24,7 +24,7 @@ def run_workers(count: int, name: str, budget: Budget, out: Path, quiet: bool) -
         # Runs this short are nearly all compilation.
         environment["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {as_flags(UNOPTIMISED)}"
     # -P keeps the user's own modules in the current folder from shadowing any library.
-    command = [sys.executable, "-P", "-m", __name__, name, budget.name, str(out), str(int(quiet))]
+    command = [sys.executable, "-P", "-m", WORKER, name, budget.name, str(out), str(int(quiet))]
     with contextlib.ExitStack() as stack:
         workers = [
             stack.enter_context(
@@ -36,24 +36,3 @@ def run_workers(count: int, name: str, budget: Budget, out: Path, quiet: bool) -
         ]
         for worker in workers:
             worker.wait()
-
-
-def _work(name: str, budget: str, out: str, quiet: str, index: str, count: str) -> None:
-    from ris_jax.figures.command import figure
-
-    if hasattr(os, "sched_setaffinity"):
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, cores[int(index) % len(cores) :: int(count)])
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
-    with contextlib.suppress(KeyboardInterrupt):
-        figure(name, budget, out=out, worker=int(index), quiet=quiet == "1")
-
-
-def _stop_with_parent() -> None:
-    """The pipe closes however the parent ends. The signal lets the current run save."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
-if __name__ == "__main__":
-    _work(*sys.argv[1:])

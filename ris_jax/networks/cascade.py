@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-type Mode = Literal["soft", "hard", "axis"]
+Mode = Literal["soft", "hard", "axis"]
 type Tree = Mapping[str, Any]
 """The four parameter arrays of a `CascadingTree`, by name."""
 

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ris_jax.environment import Grid
+from ris_jax.environment import Nodes
 
 
 class EquivariantNetwork(nn.Module):
@@ -13,7 +13,7 @@ class EquivariantNetwork(nn.Module):
     A node hears the mean and the maximum of each, and for each kind of tie a tie-weighted mean.
 
     >>> import jax
-    >>> grid = Grid(jnp.ones((2, 3, 5)), jnp.ones((2, 1, 3, 3)), jnp.ones((3, 1, 2, 2)))
+    >>> grid = Nodes(jnp.ones((2, 3, 5)), jnp.ones((2, 1, 3, 3)), jnp.ones((3, 1, 2, 2)))
     >>> EquivariantNetwork(8, 2, 4).init_with_output(jax.random.key(0), grid)[0].shape
     (2, 3, 4)
     """
@@ -23,7 +23,7 @@ class EquivariantNetwork(nn.Module):
     outputs: int
 
     @nn.compact
-    def __call__(self, grid: Grid) -> Float[Array, "rows columns outputs"]:
+    def __call__(self, grid: Nodes) -> Float[Array, "rows columns outputs"]:
         x = nn.Dense(self.width)(grid.nodes)
         for _ in range(self.depth):
             from_row = self._listen(x, grid.row_ties)

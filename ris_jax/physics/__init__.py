@@ -6,6 +6,7 @@ precision of their inputs.
 
 from ris_jax.physics.arrays import beam_codebook, planar_steering, steering
 from ris_jax.physics.channels import (
+    Cascade,
     Channels,
     effective_channel,
     estimate_channels,
@@ -20,6 +21,7 @@ from ris_jax.physics.units import db_to_amplitude, db_to_power, dbm_to_watt, pow
 
 __all__ = [
     "AmplitudeModel",
+    "Cascade",
     "Channels",
     "Hardware",
     "abs2",

@@ -9,10 +9,10 @@ from jaxtyping import Array, ArrayLike, Complex, Float
 
 from ris_jax.physics.numerics import abs2, phasor
 
-type Point = Float[Array, "*batch 3"]
+type Point = Float[Array, "*#batch 3"]
 
 
-def squared_distance(a: Point, b: Point) -> Float[Array, "*batch"]:
+def squared_distance(a: Point, b: Point) -> Float[Array, "*#batch"]:
     """``|a - b|²``, and at least 1 m²: no link gains more than it does at the reference distance.
 
     >>> float(squared_distance(jnp.array([3.0, 4.0, 0.0]), jnp.zeros(3)))
@@ -21,7 +21,7 @@ def squared_distance(a: Point, b: Point) -> Float[Array, "*batch"]:
     return jnp.maximum(sum((a[..., i] - b[..., i]) ** 2 for i in range(3)), 1)
 
 
-def elevation_deg(uav: Point, ground: Point) -> Float[Array, "*batch"]:
+def elevation_deg(uav: Point, ground: Point) -> Float[Array, "*#batch"]:
     """The angle at which `ground` sees `uav` above the horizon.
 
     >>> round(float(elevation_deg(jnp.array([0.0, 30.0, 30.0]), jnp.zeros(3))))
@@ -41,7 +41,7 @@ def los_probability(elevation_deg: ArrayLike, a: ArrayLike = 9.61, b: ArrayLike 
     return jax.nn.sigmoid(b * (jnp.asarray(elevation_deg) - a) - jnp.log(a))
 
 
-def surface_cosine(surface: Point, point: Point) -> Float[Array, "*batch"]:
+def surface_cosine(surface: Point, point: Point) -> Float[Array, "*#batch"]:
     """``(x_surface - x_point) / distance``: the direction cosine along a surface that lies on x.
 
     >>> round(float(surface_cosine(jnp.array([3.0, 4.0, 0.0]), jnp.zeros(3))), 3)
@@ -50,7 +50,9 @@ def surface_cosine(surface: Point, point: Point) -> Float[Array, "*batch"]:
     return (surface[..., 0] - point[..., 0]) / jnp.sqrt(squared_distance(surface, point))
 
 
-def phase_ramp(elements: int, cosine: Float[Array, "*batch"]) -> Complex[Array, "*batch elements"]:
+def phase_ramp(
+    elements: int, cosine: Float[Array, "*#batch"]
+) -> Complex[Array, "*#batch elements"]:
     """``exp(j·π·n·cosine)`` for n from 0. With ``c_uav - c_user`` it aims a surface at that user.
 
     >>> jnp.angle(phase_ramp(2, jnp.array(0.5)), deg=True).round().tolist()
@@ -60,8 +62,8 @@ def phase_ramp(elements: int, cosine: Float[Array, "*batch"]) -> Complex[Array, 
 
 
 def array_gain(
-    reflection: Complex[Array, "*batch elements"], cosine_gap: Float[Array, "*batch"]
-) -> Float[Array, "*batch"]:
+    reflection: Complex[Array, "*#batch elements"], cosine_gap: Float[Array, "*#batch"]
+) -> Float[Array, "*#batch"]:
     """``|Σ_n reflection_n · exp(j·π·n·gap)|²`` with ``gap = c_ground - c_uav``; at most elements².
 
     >>> round(float(array_gain(phase_ramp(10, jnp.array(-0.3)), jnp.array(0.3))))
@@ -77,7 +79,7 @@ def air_to_ground_gain(
     surface_gain: ArrayLike,
     line_of_sight: ArrayLike,
     gain_at_1m: ArrayLike,
-) -> Float[Array, "*batch"]:
+) -> Float[Array, "*#batch"]:
     """Mean power gain ``p·ξ/d_ug² + (1 - p)·ξ²·G/(d_us²·d_sg²)``, linear.
 
     p is the chance of a `line_of_sight`, ξ the `gain_at_1m` and G the surface's `array_gain`.

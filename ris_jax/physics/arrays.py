@@ -20,19 +20,44 @@ def steering(
     return grid_steering(size, 1, cosine, 0.0, spacing_wavelengths)
 
 
+def grid_offsets(columns: int, rows: int) -> np.ndarray:
+    """Each element's column and row, counted from the centre. The row runs fastest."""
+    return np.indices((columns, rows)).reshape(2, -1) - np.c_[[columns - 1, rows - 1]] / 2
+
+
+def spherical_response(
+    near: Float[Array, "first 3"], far: Float[Array, "second 3"], toward: Float[Array, " 3"]
+) -> Complex[Array, "first second"]:
+    """``exp(j·2π·(distance - |toward|))`` for each pair of elements of two arrays, at any range.
+
+    Elements are given from their array's centre, and `toward` leads from the near centre to the
+    far one, all in wavelengths. Far away it becomes the product of the two steering vectors.
+
+    >>> ends = jnp.array([[0.0, 0, 0], [3.0, 0, 0]])
+    >>> response = spherical_response(ends / 4, jnp.zeros((1, 3)), jnp.array([0, 1.0, 0]))
+    >>> jnp.angle(response[:, 0], deg=True).round().astype(int).tolist()
+    [0, 90]
+    """
+    apart = far - near[:, None]
+    # The difference of the squares, as that of two long distances would be mostly rounding.
+    squares = jnp.sum(apart * (apart + 2 * toward), -1)
+    distances = jnp.linalg.norm(apart + toward, axis=-1) + jnp.linalg.norm(toward)
+    return computed_once(phasor(2 * jnp.pi * squares / jnp.where(distances > 0, distances, 1)))
+
+
 def grid_steering(
     columns: int,
     rows: int,
     across: Float[ArrayLike, ""],
     up: Float[ArrayLike, ""],
     spacing_wavelengths: Float[ArrayLike, ""] = 0.5,
-) -> Complex[Array, " columns*rows"]:
+) -> Complex[Array, " {columns}*{rows}"]:
     """``a(across) ⊗ a(up)``: the response of a plane toward two direction cosines.
 
     >>> jnp.angle(grid_steering(2, 2, 0.5, 0.0), deg=True).round().astype(int).tolist()
     [45, 45, -45, -45]
     """
-    column, row = np.indices((columns, rows)).reshape(2, -1) - np.c_[[columns - 1, rows - 1]] / 2
+    column, row = grid_offsets(columns, rows)
     across, up = computed_once((across, up))
     spacings = jnp.asarray(column) * across + jnp.asarray(row) * up
     return computed_once(phasor(-2 * jnp.pi * spacing_wavelengths * spacings))
@@ -40,7 +65,7 @@ def grid_steering(
 
 def planar_steering(
     columns: int, rows: int, azimuth_rad: Float[ArrayLike, ""], elevation_rad: Float[ArrayLike, ""]
-) -> Complex[Array, " columns*rows"]:
+) -> Complex[Array, " {columns}*{rows}"]:
     """Response of a half-wavelength plane: ``a(sin az · cos el) ⊗ a(sin el)``.
 
     >>> planar_steering(3, 2, 0.3, 0.1).shape

@@ -1,6 +1,6 @@
-"""The three links of a surface-aided downlink, and the channel that they make together."""
+"""The links of a surface-aided downlink, and the channel that they make together."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +18,58 @@ class Channels(NamedTuple):
     bs_ris: Complex[Array, "surfaces elements antennas"]
     ris_user: Complex[Array, "surfaces users elements"]
 
+    @property
+    def surface_shape(self) -> tuple[int, int]:
+        """Surfaces and elements."""
+        return self.bs_ris.shape[-3], self.bs_ris.shape[-2]
+
+    def through(self, coefficients: Complex[Array, "surfaces #users elements"]) -> Array:
+        """The effective channel when each user sees these coefficients."""
+        return self.direct + matmul(self.ris_user * coefficients, self.bs_ris).sum(0)
+
+    def amplified(self, gain: ArrayLike) -> Self:
+        """The channels with every path to a user multiplied by `gain`."""
+        # Only the product of the two hops reaches a user, so the larger array is left as it is.
+        return self._replace(direct=self.direct * gain, ris_user=self.ris_user * gain)
+
+    def element_paths(self, precoder: Array) -> tuple[Array, Array]:
+        """Two factors of ``[surfaces, elements, users, streams]``: what passes each element."""
+        return self.ris_user.swapaxes(1, 2)[..., None], matmul(self.bs_ris, precoder)[:, :, None]
+
+
+class Cascade(NamedTuple):
+    """One draw with the path through each element given whole. It need not factor into two hops.
+
+    Of `Channels` it is ``cascaded[g,k,m,n] = ris_user[g,k,m] · bs_ris[g,m,n]``.
+    """
+
+    direct: Complex[Array, "users antennas"]
+    cascaded: Complex[Array, "surfaces users elements antennas"]
+
+    @property
+    def surface_shape(self) -> tuple[int, int]:
+        """Surfaces and elements."""
+        return self.cascaded.shape[-4], self.cascaded.shape[-2]
+
+    def through(self, coefficients: Complex[Array, "surfaces #users elements"]) -> Array:
+        """The effective channel when each user sees these coefficients."""
+        return self.direct + jnp.sum(self.cascaded * coefficients[..., None], (0, 2))
+
+    def amplified(self, gain: ArrayLike) -> Self:
+        """The channels with every path to a user multiplied by `gain`."""
+        return self._replace(direct=self.direct * gain, cascaded=self.cascaded * gain)
+
+    def element_paths(self, precoder: Array) -> tuple[Array, Array]:
+        """Two factors of ``[surfaces, elements, users, streams]``: what passes each element."""
+        paths = matmul(self.cascaded, precoder).swapaxes(1, 2)
+        return jnp.ones_like(paths[:, :, :1, :1]), paths
+
+
+type AnyChannels = Channels | Cascade
+
 
 def effective_channel(
-    channels: Channels, reflection: Complex[Array, "surfaces elements"]
+    channels: AnyChannels, reflection: Complex[Array, "surfaces elements"]
 ) -> Complex[Array, "users antennas"]:
     """``direct + Σ_g ris_user[g] @ diag(reflection[g]) @ bs_ris[g]``, linear in the elements.
 
@@ -29,11 +78,12 @@ def effective_channel(
     >>> effective_channel(channels, jnp.array([[1, -1]])).tolist()
     [[(2+0j)]]
     """
-    reflected = matmul(channels.ris_user * reflection[:, None, :], channels.bs_ris)
-    return channels.direct + reflected.sum(0)
+    return channels.through(reflection[:, None, :])
 
 
-def scale_to_unit_noise(channels: Channels, power_dbm: ArrayLike, noise_dbm: ArrayLike) -> Channels:
+def scale_to_unit_noise(
+    channels: AnyChannels, power_dbm: ArrayLike, noise_dbm: ArrayLike
+) -> AnyChannels:
     """The channels that give the same SINRs with transmit power 1 and noise 1.
 
     Physical amplitudes near 1e-10 underflow float32 once squared twice, so solvers work on these.
@@ -43,12 +93,10 @@ def scale_to_unit_noise(channels: Channels, power_dbm: ArrayLike, noise_dbm: Arr
     >>> round(float(scale_to_unit_noise(tiny, 30.0, -90.0).direct[0, 0]), 3)
     1.0
     """
-    gain = db_to_amplitude(jnp.asarray(power_dbm) - noise_dbm)
-    # Only the product of the two hops matters, so the larger array is left as it is.
-    return Channels(channels.direct * gain, channels.bs_ris, channels.ris_user * gain)
+    return channels.amplified(db_to_amplitude(jnp.asarray(power_dbm) - noise_dbm))
 
 
-def estimate_channels(key: PRNGKeyArray, channels: Channels, error: ArrayLike) -> Channels:
+def estimate_channels(key: PRNGKeyArray, channels: AnyChannels, error: ArrayLike) -> AnyChannels:
     """``h + e`` with ``e ~ CN(0, error · mean power of that link)``.
 
     A link joins two nodes, such as one surface and one user, and its mean is over its entries.
@@ -59,5 +107,5 @@ def estimate_channels(key: PRNGKeyArray, channels: Channels, error: ArrayLike) -
         power = abs2(link * (1 / scale)).mean(axes, keepdims=True)
         return link + scale * jnp.sqrt(error * power) * complex_normal(key, link.shape)
 
-    entries = ((1,), (1, 2), (2,))
-    return Channels(*map(noisy, jax.random.split(key, 3), channels, entries))
+    entries = ((1,), (1, 2), (2,)) if isinstance(channels, Channels) else ((1,), (2, 3))
+    return type(channels)(*map(noisy, jax.random.split(key, len(entries)), channels, entries))

@@ -49,6 +49,16 @@ class Hardware:
         gain = 1.0 if self.amplitude is None else self.amplitude.at(setting)
         return setting * (jnp.sqrt(self.efficiency) * gain)
 
+    def rounding(self, wanted: Array) -> ArrayLike:
+        """The turn that takes each entry of `wanted` to the nearest available phase."""
+        if self.bits is None:
+            return 1.0
+        return jax.lax.stop_gradient(quantize(wanted, self.bits) * unit_modulus(wanted).conj())
+
+    def phase_error(self, reflection: Array) -> Array:
+        """How far the worst entry lies from a coefficient of its modulus and an available phase."""
+        return jnp.abs(reflection * self.rounding(reflection) - reflection).max()
+
     def realize(self, wanted: Array) -> Array:
         """The reflection at the available phases nearest to those of `wanted`.
 

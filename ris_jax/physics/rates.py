@@ -7,6 +7,11 @@ from jaxtyping import Array, ArrayLike, Complex, Float
 from ris_jax.physics.numerics import abs2, largest_part, matmul
 
 
+def precise_snr_db() -> float:
+    """The highest SNR at which rates are right: beyond it, rounding errors outweigh the noise."""
+    return 290.0 if jax.config.values["jax_enable_x64"] else 120.0
+
+
 def sinr(
     h: Complex[Array, "users antennas"],
     precoder: Complex[Array, "antennas users"],
@@ -29,7 +34,13 @@ def split_powers(
     received: Complex[Array, "users users"],
 ) -> tuple[Float[Array, " users"], Float[Array, " users"]]:
     """Each user's signal and interference power, from the amplitudes ``h @ precoder``."""
-    power = abs2(received)
+    return own_and_others(abs2(received))
+
+
+def own_and_others(
+    power: Float[Array, "users users"],
+) -> tuple[Float[Array, " users"], Float[Array, " users"]]:
+    """The diagonal, and each row's sum without it."""
     own = jnp.eye(len(power), dtype=bool)
     # Total minus signal would cancel to nothing at high SNR.
     return jnp.where(own, power, 0).sum(1), jnp.where(own, 0, power).sum(1)

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from ris_jax.experiments.folder import safe_name, write_csv
+from ris_jax.experiments.writing import safe_name, write_csv
 from ris_jax.report.style import MARKERS, figure, line_style
-from ris_jax.scenarios.uav.links import secrecy_map
+from ris_jax.scenarios.uav.maps import secrecy_map
 from ris_jax.scenarios.uav.site import Site
 
 type Flights = Mapping[str, Mapping[str, np.ndarray]]

@@ -1,12 +1,13 @@
 """The learning curve: the greedy policy on validation draws, beside the test results."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.ticker import EngFormatter
 
-from ris_jax.experiments.folder import write_csv
+from ris_jax.experiments.writing import write_csv
 from ris_jax.report.style import COLOURS, figure
 
 
@@ -26,6 +27,7 @@ def plot_learning_curve(
         }
         for place, (name, entry) in enumerate(result["methods"].items())
     ]
+    tested = [{k: math.nan if v is None else v for k, v in row.items()} for row in tested]
     write_csv(stem.with_name(f"{stem.name}_test.csv"), tested)
     with figure(stem, (7.2, 3.4)) as drawing:
         # Two panels, because validation and test draws differ by more than most methods do.
@@ -40,7 +42,7 @@ def plot_learning_curve(
         )
         for position, entry in enumerate(result["methods"].values()):
             if entry["mean"] is not None:
-                colour = COLOURS[0] if "per_seed" in entry else "0.25"
+                colour = COLOURS[0] if entry["kind"] == "agent" else "0.25"
                 test.plot([position] * 2, entry["ci95"], color=colour)
                 test.plot(position, entry["mean"], "o", color=colour)
         names = list(result["methods"])

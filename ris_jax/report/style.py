@@ -9,7 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from ris_jax.experiments.folder import replacing
+from ris_jax.experiments.writing import replacing
 
 # Okabe and Ito's colours stay apart for colour-blind readers; markers and dashes do in greyscale.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -33,6 +33,7 @@ METHODS = {
     "matched_refined": (4, 5),
     "exhaustive": (4, 7),
     "random_wmmse": (4, 4),
+    "random_best": (4, 4),
     "random_zf": (5, 5),
     "no_ris": (6, 7),
     "dp": (6, 6),

@@ -1,46 +1,80 @@
 """A sweep's tables, and a plot over each swept field with its numbers beside it."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from ris_jax.experiments import folder as files
+from ris_jax.experiments import writing as files
 from ris_jax.report.style import figure, method_style
 from ris_jax.report.sweep import Sweep, value_order
 from ris_jax.report.sweep_tables import Rows, latex
 
 PANEL_COLUMNS, MOST_PANELS = 3, 12
 LABEL_LENGTH = 40
+TABLES = ("results.md", "results.csv", "results.tex", "seeds.csv")
+PLOT_KINDS = ("png", "pdf", "csv")
+
+type Panels = Sequence[tuple[tuple[str, ...], Rows]]
 
 
 def write_sweep(sweep: Sweep, folder: Path) -> None:
     """Write ``results.csv``, ``.md`` and ``.tex``, ``seeds.csv``, and ``by_FIELD`` plots."""
+    plots = dict(_pages(sweep))
+    names = [*TABLES, *(f"{stem}.{kind}" for stem in plots for kind in PLOT_KINDS)]
     files.make_folder(folder)
+    if _is_unlisted_report(folder):
+        drawn = [path.stem for path in folder.glob("by_*.pdf")]
+        earlier = [f"{stem}.{kind}" for stem in drawn for kind in PLOT_KINDS]
+        files.adopt(folder / name for name in (*TABLES, *earlier))
+    files.require_free(folder, names)
+    for pattern in (*TABLES, "by_*"):
+        files.remove_ours(folder, pattern)
     files.write_text(folder / "results.md", repr(sweep))
     if not sweep.rows:
         return
     files.write_csv(folder / "results.csv", sweep.rows)
     files.write_csv(folder / "seeds.csv", sweep.seed_rows)
-    files.write_text(folder / "results.tex", latex(sweep.fields, sweep.rows))
+    files.write_text(folder / "results.tex", latex(sweep.heading, sweep.fields, sweep.rows))
+    for stem, (field, panels) in plots.items():
+        _plot(folder / stem, field, panels)
+
+
+def _is_unlisted_report(folder: Path) -> bool:
+    """Whether a release that kept no list of its files wrote a report here."""
+    if (folder / files.LEDGER).exists() or not (folder / "results.md").is_file():
+        return False
+    first = b" ".join((folder / "results.md").read_bytes().partition(b"\n")[0].split())
+    return first.endswith((b"| paired difference | 95% interval | ms per draw |", b"a result:"))
+
+
+def _pages(sweep: Sweep) -> Iterator[tuple[str, tuple[str, Panels]]]:
+    """Each plot's name, its x axis and its panels."""
     # Agents are told apart as methods, so they are an axis only where nothing else is.
     fields = [field for field in sweep.fields if field != "agent.name"] or sweep.fields
+    # Fields that change together are one axis, or the change would seem due to one of them.
+    together: dict[tuple[int, ...], list[str]] = {}
     for field in fields:
+        first: dict[object, int] = {}
+        pattern = tuple(first.setdefault(row[field], len(first)) for row in sweep.rows)
+        together.setdefault(pattern, []).append(field)
+    for own in together.values():
+        axis, others = ", ".join(own), [field for field in fields if field not in own]
         panels: dict[tuple[str, ...], list[Any]] = {}
         for row in sweep.rows:
-            fixed = [_label(f"{other}={row[other]}") for other in fields if other != field]
-            whole = [str(row[other]) for other in fields if other != field]
+            fixed = [_label(f"{other}={row[other]}") for other in others]
             quantity = f"{row['metric'].replace('_', ' ')} ({row['unit']})"
-            panels.setdefault((quantity, "\n".join(fixed), *whole), []).append(row)
-        listed = list(panels.items())
-        for page, start in enumerate(range(0, len(listed), MOST_PANELS), 1):
-            stem = files.safe_name(f"by_{field}" + f"_{page}" * (page > 1))
-            _plot(folder / stem, field, listed[start : start + MOST_PANELS])
+            x = row[axis] if len(own) == 1 else ", ".join(str(row[field]) for field in own)
+            key = quantity, "\n".join(fixed), *(str(row[other]) for other in others)
+            panels.setdefault(key, []).append(row | {axis: x})
+        for page, some in enumerate(itertools.batched(panels.items(), MOST_PANELS), 1):
+            yield files.safe_name(f"by_{own[0]}" + f"_{page}" * (page > 1)), (axis, some)
 
 
-def _plot(stem: Path, field: str, panels: Sequence[tuple[tuple[str, ...], Rows]]) -> None:
+def _plot(stem: Path, field: str, panels: Panels) -> None:
     columns = min(len(panels), PANEL_COLUMNS)
     lines = -(-len(panels) // columns)
     numbers = []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ris_jax.report.table import format_number
+from ris_jax.report.table import format_interval, format_number
 
 type Rows = Sequence[Mapping[str, Any]]
 LATEX_SYMBOLS = {
@@ -19,24 +19,25 @@ LATEX_SYMBOLS = {
 } | {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}
 
 
-def markdown(fields: Sequence[str], rows: Rows, problems: Rows) -> str:
+def markdown(heading: Sequence[str], fields: Sequence[str], rows: Rows, problems: Rows) -> str:
     """The results, and below them the jobs that have none."""
-    parts = [_markdown_table(_cells(fields, rows))] if rows else []
+    parts = [*map(_markdown_text, heading), _markdown_table(_cells(fields, rows))] if rows else []
     if problems:
         listed = [list(problems[0]), *(list(problem.values()) for problem in problems)]
         parts += ["Jobs without a result:", _markdown_table(listed)]
     return "\n\n".join(parts)
 
 
-def latex(fields: Sequence[str], rows: Rows) -> str:
+def latex(heading: Sequence[str], fields: Sequence[str], rows: Rows) -> str:
     """A ``tabular`` that needs no package."""
-    heading, *body = (
-        " & ".join(cell.translate(str.maketrans(LATEX_SYMBOLS)) for cell in line) + r" \\"
-        for line in _cells(fields, rows)
-    )
-    columns = "l" * (len(fields) + 1) + "rrrllrrr"
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", heading, r"\hline", *body, r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}"])
+    escapes, cells = str.maketrans(LATEX_SYMBOLS), _cells(fields, rows)
+    names, *body = (" & ".join(cell.translate(escapes) for cell in line) + r" \\" for line in cells)
+    columns = ("l" * (len(fields) + 1) + "rrrllrrrr")[: len(cells[0])]
+    above = [
+        rf"\multicolumn{{{len(columns)}}}{{l}}{{{one.translate(escapes)}}} \\" for one in heading
+    ]
+    lines = [rf"\begin{{tabular}}{{{columns}}}", *above, r"\hline", names, r"\hline", *body]
+    return "\n".join([*lines, r"\hline", r"\end{tabular}"])
 
 
 def _cells(fields: Sequence[str], rows: Rows) -> list[list[str]]:
@@ -44,26 +45,32 @@ def _cells(fields: Sequence[str], rows: Rows) -> list[list[str]]:
         return [
             *(row[name] for name in (*fields, "method", "seeds")),
             format_number(row["mean"]),
-            f"{format_number(row['low'])} to {format_number(row['high'])}",
+            format_interval(row["low"], row["high"]),
             row["unit"],
             row["best_solver"],
             format_number(row["difference"], 3),
-            " to ".join(format_number(row[f"difference_{end}"], 3) for end in ("low", "high")),
+            format_interval(row["difference_low"], row["difference_high"], 3),
             format_number(1e3 * row["seconds_per_sample"], 3),
+            *[row["violations"]] * broken,
         ]
 
+    broken = any(row["violations"] for row in rows)
     heading = [*fields, "method", "seeds", "mean", "95% interval", "unit", "best solver"]
-    heading += ["paired difference", "95% interval", "ms per draw"]
+    heading += ["paired difference", "95% interval", "ms per draw", *["violations"] * broken]
     return [
         ["-" if cell is None else " ".join(str(cell).split()) for cell in cells]
         for cells in (heading, *map(line, rows))
     ]
 
 
-def _markdown_table(lines: Sequence[Sequence[str]]) -> str:
+def _markdown_text(text: str) -> str:
     # An underscore inside a word is not emphasis, and most names here have one.
-    special = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
-    escaped = [[special.sub(r"\\\g<0>", " ".join(c.split())) for c in line] for line in lines]
+    special = r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])|^#"
+    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+
+
+def _markdown_table(lines: Sequence[Sequence[str]]) -> str:
+    escaped = [list(map(_markdown_text, line)) for line in lines]
     widths = [max(3, *map(len, column)) for column in zip(*escaped, strict=True)]
     escaped.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in escaped)

@@ -4,8 +4,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ris_jax.fields import Config, InputError
+from ris_jax.fields import Config, InputError, NonNegative
 from ris_jax.physics.numerics import computed_once
+
+Vector = tuple[float, float, float]
+Region = tuple[Vector, NonNegative] | tuple[Vector, Vector]
+"""A horizontal disc as its centre and radius, or a box as two opposite corners."""
 
 USUAL_COLUMNS = 10
 REFERENCE_DISTANCE_M = 1.0
@@ -24,6 +28,14 @@ def points_in_disc(
     angle = 2 * jnp.pi * turn
     flat = (radius * jnp.sqrt(area) * jnp.stack([jnp.cos(angle), jnp.sin(angle)])).T
     return computed_once(centre + jnp.pad(flat, ((0, 0), (0, len(centre) - 2))))
+
+
+def point_in(key: PRNGKeyArray, region: Region) -> Float[Array, " 3"]:
+    """A point uniform over a disc or a box."""
+    first, second = map(jnp.array, region)
+    if second.ndim == 0:
+        return points_in_disc(key, 1, first, second)[0]
+    return first + (second - first) * jax.random.uniform(key, (3,))
 
 
 def grid_columns(elements: int, columns: int | None) -> int:

@@ -1,6 +1,7 @@
 """Distributed surfaces at 28 GHz, with the direct link blocked."""
 
 import math
+from typing import Any, override
 
 import jax
 import jax.numpy as jnp
@@ -41,11 +42,17 @@ class MmWave(Downlink):
     elevation_spread_rad: NonNegative = math.pi / 4
     """Each path's angles are uniform within plus and minus these."""
 
+    @override
     def check(self) -> None:
         super().check()
         grid_columns(self.elements, self.columns)
         require_count(self, "surface_positions", "surfaces")
 
+    @override
+    def record(self, count: int) -> dict[str, Any]:
+        return {"links": ["bs_ris", "ris_user"]}
+
+    @override
     def channels(self, key: PRNGKeyArray) -> Channels:
         user_key, first_key, second_key = jax.random.split(key, 3)
         users = points_in_disc(

@@ -1,7 +1,7 @@
 """The setting of most RIS papers: any 3-D geometry, with Rician fading on all three links."""
 
 import functools
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple, override
 
 import jax
 import jax.numpy as jnp
@@ -9,20 +9,45 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax import physics
-from ris_jax.fields import STATIC, Count, Decibels, InputError, NonNegative, Positive
+from ris_jax.fields import (
+    STATIC,
+    Count,
+    Decibels,
+    InputError,
+    NoiseDbm,
+    NonNegative,
+    Positive,
+    PowerDbm,
+)
 from ris_jax.physics import Channels
-from ris_jax.physics.arrays import grid_steering
+from ris_jax.physics.arrays import grid_offsets, grid_steering, spherical_response
 from ris_jax.physics.numerics import computed_once
 from ris_jax.physics.propagation import correlation_root
-from ris_jax.scenarios.downlink import Downlink, NoiseDbm, PowerDbm
-from ris_jax.scenarios.geometry import grid_columns, link_length_m, points_in_disc, require_count
+from ris_jax.scenarios.downlink import Downlink
+from ris_jax.scenarios.geometry import (
+    Region,
+    Vector,
+    grid_columns,
+    link_length_m,
+    point_in,
+    points_in_disc,
+    require_count,
+)
 
-Vector = tuple[float, float, float]
 PathLoss = tuple[Decibels, NonNegative]
 """a and b in ``a + b·log10(distance)`` dB."""
 Spacing = Annotated[Positive, STATIC]
 
 MAX_CORRELATED_ELEMENTS = 4096
+LIGHT_M_PER_NS = 0.299792458
+
+
+class _Grid(NamedTuple):
+    """The shape of an array."""
+
+    columns: int
+    rows: int
+    spacing_wavelengths: float
 
 
 class Rician(Downlink):
@@ -48,8 +73,10 @@ class Rician(Downlink):
     user_radius_m: NonNegative = 10.0
     user_positions: tuple[Vector, ...] | None = None
     """Fixed positions in place of the disc."""
+    user_regions: tuple[Region, ...] | None = None
+    """Discs or boxes in place of the disc: one for all users, or one each."""
     users: Count | None = None  # type: ignore[assignment]
-    """Null counts `user_positions`, or is 4 without them."""
+    """Null counts `user_positions` or several `user_regions`, or is 4 without them."""
     direct_link: bool = True
     direct_loss: PathLoss = (32.6, 36.7)
     bs_ris_loss: PathLoss = (35.6, 22.0)
@@ -59,18 +86,31 @@ class Rician(Downlink):
     ris_user_factor: NonNegative = 10.0
     """Rician factors, linear; 0 is Rayleigh fading."""
     spatial_correlation: bool = False
+    wavefront: Literal["planar", "spherical"] = "planar"
+    """Of the line of sight. A spherical one holds in the near field too."""
+    carrier_ghz: Positive | None = None
 
+    @override
     def complete(self) -> dict[str, Any]:
+        regions = len(self.user_regions or ())
+        listed = len(self.user_positions or ()) or regions * (regions > 1)
         return {
             "surfaces": self.surfaces or max(len(self.surface_positions), 1),
-            "users": self.users or len(self.user_positions or ()) or Downlink.users,
+            "users": self.users or listed or Downlink.users,
         }
 
+    @override
     def check(self) -> None:
         super().check()
         grid_columns(self.elements, self.columns)
         require_count(self, "surface_positions", "surfaces")
         require_count(self, "user_positions", "users")
+        if self.user_regions is not None and len(self.user_regions) != 1:
+            require_count(self, "user_regions", "users")
+        if self.user_regions and self.user_positions:
+            raise InputError("give scenario.user_positions or scenario.user_regions, not both")
+        if self.wavefront == "spherical" and self.carrier_ghz is None:
+            raise InputError("scenario.wavefront=spherical needs scenario.carrier_ghz")
         for name in ("column_axes", "row_axes"):
             if len(getattr(self, name)) != 1:
                 require_count(self, name, "surfaces")
@@ -89,48 +129,88 @@ class Rician(Downlink):
             )
 
     @property
+    @override
     def tuning(self) -> str:
-        return "rician_structured" if self.formulation == "structured" else super().tuning
+        structured = self.formulation_class.family == "structured"
+        return "rician_structured" if structured else super().tuning
 
+    @override
+    def record(self, count: int) -> dict[str, Any]:
+        return {"links": list(Channels._fields[not self.direct_link :])}
+
+    @override
     def channels(self, key: PRNGKeyArray) -> Channels:
         user_key, direct_key, first_key, second_key = jax.random.split(key, 4)
-        assert self.users
-        users = points_in_disc(
-            user_key, self.users, jnp.array(self.user_centre), self.user_radius_m
+        users = self.place_users(user_key)
+        sight, amplitudes = self.line_of_sight(users), self.amplitudes(users)
+        plane, line = self._grids
+        direct = self._fade(direct_key, sight.direct, self.direct_factor, [line])
+        bs_ris = self._fade(first_key, sight.bs_ris, self.bs_ris_factor, [plane, line])
+        ris_user = self._fade(second_key, sight.ris_user, self.ris_user_factor, [plane])
+        return Channels(
+            direct * amplitudes[0] if self.direct_link else jnp.zeros_like(direct),
+            bs_ris * amplitudes[1],
+            ris_user * amplitudes[2],
         )
-        users = users if self.user_positions is None else jnp.array(self.user_positions)
+
+    def place_users(self, key: PRNGKeyArray) -> Array:
+        """Their positions in one draw, ``[users, 3]``."""
+        assert self.users
+        if self.user_positions is not None:
+            return jnp.array(self.user_positions)
+        if self.user_regions is None:
+            return points_in_disc(key, self.users, jnp.array(self.user_centre), self.user_radius_m)
+        keys, regions = jax.random.split(key, self.users), self.user_regions
+        if len(regions) == 1:
+            return computed_once(jax.vmap(point_in, (0, None))(keys, regions[0]))
+        return computed_once(jnp.stack(list(map(point_in, keys, regions))))
+
+    def amplitudes(self, users: Array) -> tuple[Array, Array, Array]:
+        """The root of each link's mean power, shaped to multiply it."""
+        base, surfaces = jnp.array(self.bs_position), jnp.array(self.surface_positions)
+        return (
+            _amplitude(users - base, self.direct_loss)[:, None],
+            _amplitude(surfaces - base, self.bs_ris_loss)[:, None, None],
+            _amplitude(users - surfaces[:, None], self.ris_user_loss)[..., None],
+        )
+
+    def line_of_sight(self, users: Array) -> Channels:
+        """Of each link, with entries of modulus 1, for users at these positions."""
         base, surfaces = jnp.array(self.bs_position), jnp.array(self.surface_positions)
         across, up = (
             jnp.broadcast_to(jnp.array(axes), surfaces.shape)
             for axes in (self.column_axes, self.row_axes)
         )
-        columns = grid_columns(self.elements, self.columns)
-        plane = (columns, self.elements // columns, self.element_spacing_wavelengths)
-        line = (self.antennas, 1, self.antenna_spacing_wavelengths)
-        axis = jnp.array(self.bs_axis)
-
-        to_users, to_surfaces = users - base, surfaces - base
-        onward = users - surfaces[:, None]
-        direct = (
-            self._fade(
-                direct_key, _response(line, axis, axis, to_users), self.direct_factor, [line]
+        (plane, line), axis = self._grids, jnp.array(self.bs_axis)
+        offsets = users - base, base - surfaces, users - surfaces[:, None]
+        if self.wavefront == "planar":
+            return Channels(
+                _response(line, axis, axis, offsets[0]),
+                _response(plane, across, up, offsets[1])[..., None]
+                * _response(line, axis, axis, -offsets[1])[:, None],
+                _response(plane, across[:, None], up[:, None], offsets[2]),
             )
-            * _amplitude(to_users, self.direct_loss)[:, None]
-        )
-        first_sight = (
-            _response(plane, across, up, -to_surfaces)[..., None]
-            * _response(line, axis, axis, to_surfaces)[:, None]
-        )
-        bs_ris = self._fade(first_key, first_sight, self.bs_ris_factor, [plane, line])
-        second_sight = _response(plane, across[:, None], up[:, None], onward)
-        ris_user = self._fade(second_key, second_sight, self.ris_user_factor, [plane])
+        assert self.carrier_ghz is not None
+        to_users, to_base, onward = (x * (self.carrier_ghz / LIGHT_M_PER_NS) for x in offsets)
+        antennas, point = _elements(line, axis, axis), jnp.zeros((1, 3))
+        elements = jax.vmap(functools.partial(_elements, plane))(across, up)
+        between = jnp.vectorize(spherical_response, signature="(m,3),(n,3),(3)->(m,n)")
         return Channels(
-            direct if self.direct_link else jnp.zeros_like(direct),
-            bs_ris * _amplitude(to_surfaces, self.bs_ris_loss)[:, None, None],
-            ris_user * _amplitude(onward, self.ris_user_loss)[..., None],
+            between(antennas, point, to_users)[..., 0],
+            between(elements, antennas, to_base),
+            between(elements[:, None], point, onward)[..., 0],
         )
 
-    def _fade(self, key: PRNGKeyArray, sight: Array, factor: float, grids: list[Any]) -> Array:
+    @property
+    def _grids(self) -> tuple[_Grid, _Grid]:
+        """Of a surface and of the base station."""
+        columns = grid_columns(self.elements, self.columns)
+        return (
+            _Grid(columns, self.elements // columns, self.element_spacing_wavelengths),
+            _Grid(self.antennas, 1, self.antenna_spacing_wavelengths),
+        )
+
+    def _fade(self, key: PRNGKeyArray, sight: Array, factor: float, grids: list[_Grid]) -> Array:
         """Rician fading around `sight`, whose last axes run over the arrays in `grids`."""
         scattering = physics.complex_normal(key, sight.shape)
         if self.spatial_correlation:
@@ -143,7 +223,13 @@ class Rician(Downlink):
 _root = functools.lru_cache(maxsize=2)(correlation_root)
 
 
-def _response(grid: tuple[int, int, float], across: Array, up: Array, toward: Array) -> Array:
+def _elements(grid: _Grid, across: Array, up: Array) -> Array:
+    """Their offsets from the grid's centre, in wavelengths."""
+    column, row = grid_offsets(grid.columns, grid.rows)[..., None] * grid.spacing_wavelengths
+    return column * physics.normalize(across) + row * physics.normalize(up)
+
+
+def _response(grid: _Grid, across: Array, up: Array, toward: Array) -> Array:
     """A grid's far-field response toward each offset; the row number runs fastest."""
     columns, rows, spacing = grid
 

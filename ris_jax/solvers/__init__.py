@@ -1,27 +1,35 @@
 """Model-based designs. Each is written for one draw; callers `vmap`.
 
-The weighted sum-rate solvers are exported here. They take a `Problem` and return a `Design`.
+The downlink's solvers are exported here. They take a `Problem` and return a `Design`.
 """
 
-from ris_jax.solvers.alternating import ao, ao_multistart, refine
-from ris_jax.solvers.ascent import Stopping
+from ris_jax.physics.precoding import mmse_precoder, zero_forcing
+from ris_jax.solvers.ascent import Solved, Stopping
+from ris_jax.solvers.joint import ao, ao_multistart, optimise, refine
 from ris_jax.solvers.matching import matched
-from ris_jax.solvers.precoders import mmse_precoder, wmmse, zero_forcing
-from ris_jax.solvers.problem import Design, Problem
-from ris_jax.solvers.unoptimised import no_ris, random_wmmse, random_zf
+from ris_jax.solvers.precoders import wmmse
+from ris_jax.solvers.problem import Problem
+from ris_jax.solvers.relaxation import sdr
+from ris_jax.solvers.unoptimised import no_ris, random_best, random_zf
+from ris_jax.solvers.unoptimised import random_best as random_wmmse
+from ris_jax.surfaces import Design
 
 __all__ = [
     "Design",
     "Problem",
+    "Solved",
     "Stopping",
     "ao",
     "ao_multistart",
     "matched",
     "mmse_precoder",
     "no_ris",
+    "optimise",
+    "random_best",
     "random_wmmse",
     "random_zf",
     "refine",
+    "sdr",
     "wmmse",
     "zero_forcing",
 ]

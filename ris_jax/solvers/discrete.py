@@ -5,77 +5,73 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ris_jax.physics import effective_channel, matmul, phasor, quantize
-from ris_jax.physics.rates import capacity, split_powers
+from ris_jax.physics import abs2, matmul, phasor
 from ris_jax.physics.surface import phase_step_rad
 from ris_jax.solvers.ascent import Stopping, ascend
 from ris_jax.solvers.precoders import improve
-from ris_jax.solvers.problem import Design, Problem
+from ris_jax.solvers.problem import Problem
+from ris_jax.surfaces import Design
+from ris_jax.surfaces.base import Setting
 
 ROTATIONS = 8
 PRECODER_ROUNDS = 8
 
 
 def search_levels(problem: Problem, design: Design, stopping: Stopping) -> Design:
-    """Round the phases, then change one element at a time for as long as the rate rises.
+    """Round the phases, then change one element at a time for as long as the merit rises.
 
     A common rotation changes the rounding errors, so the search starts from the best of several,
     of which one is plain rounding.
     """
-    hardware = problem.hardware
-    assert hardware.bits is not None
+    bits, precoder = problem.hardware.bits, design.precoder
+    assert bits is not None
     brief = Stopping(PRECODER_ROUNDS, stopping.tolerance)
 
-    def with_precoder(setting: Array, precoder: Array) -> tuple[Array, Design]:
-        h = effective_channel(problem.channels, hardware.respond(setting))
-        rate, precoder = improve(h, precoder, problem.weights, brief)
-        return rate, Design(precoder, setting)
-
     def rounded(turn_rad: Array) -> tuple[Array, Design]:
-        turn = phasor(turn_rad)
-        return with_precoder(quantize(design.reflection * turn, hardware.bits), design.precoder)
+        setting = problem.project(precoder, design.reflection * phasor(turn_rad))
+        return improve(problem, Design(precoder, setting), brief)
 
-    turns = jnp.fft.fftfreq(ROTATIONS, dtype=design.precoder.real.dtype)
-    starts = jax.lax.map(rounded, turns * phase_step_rad(hardware.bits))
-    start = jax.tree.map(lambda leaf: leaf[starts[0].argmax()], starts)
-    _, best = ascend(
-        lambda last: with_precoder(_sweep(problem, last), last.precoder), start, stopping
-    )
-    reflection = hardware.realize(best.reflection)
-    h = effective_channel(problem.channels, reflection)
-    return Design(improve(h, best.precoder, problem.weights, stopping)[1], reflection)
+    def swept(last: Design) -> tuple[Array, Design]:
+        return improve(problem, last._replace(reflection=_sweep(problem, last, turns)), brief)
 
-
-def _sweep(problem: Problem, design: Design) -> Array:
-    """Give each element in turn its best level, with the precoder fixed.
-
-    `design.reflection` holds the unit-modulus settings. One element changes ``H @ precoder`` by a
-    rank-one term, so a whole pass costs the same order as forming H once.
-    """
-    channels, weights, hardware = problem
-    assert hardware.bits is not None
+    rotations = jnp.fft.fftfreq(ROTATIONS, dtype=precoder.real.dtype)
+    starts = jax.lax.map(rounded, rotations * phase_step_rad(bits))
+    best = jax.tree.map(lambda leaf: leaf[starts[0].argmax()], starts)
     # Every level where there are few; otherwise the two neighbours.
-    moves = np.arange(2**hardware.bits) if hardware.bits <= 2 else np.array([0, 1, -1])
-    turns = jnp.asarray(np.exp(1j * phase_step_rad(hardware.bits) * moves), design.reflection.dtype)
-    users = len(channels.direct)
+    moves = np.arange(2**bits) if bits <= 2 else np.array([0, 1, -1])
+    turns = jnp.asarray(np.exp(1j * phase_step_rad(bits) * moves), design.reflection.dtype)
+    if problem.mounted.element_options(design.reflection[0, 0], turns) is not None:
+        best = ascend(swept, best, stopping)
+    return improve(problem, Design(best[1].precoder, problem.project(*best[1])), stopping)[1]
 
-    def rate_of(received: Array) -> Array:
-        signal, interference = split_powers(received)
-        return jnp.sum(weights * capacity(signal / (interference + 1)))
 
-    def visit(received: Array, element: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        setting, to_users, from_beams = element
-        options = setting * turns
-        change = hardware.respond(options) - hardware.respond(setting)
-        path = jnp.outer(to_users, from_beams)
-        best = jax.vmap(rate_of)(received + change[:, None, None] * path).argmax()
-        return received + change[best] * path, options[best]
+def _sweep(problem: Problem, design: Design, turns: Array) -> Setting:
+    """Give each element in turn its best level, with the beams fixed.
 
-    h = effective_channel(channels, hardware.respond(design.reflection))
-    elements = (
-        design.reflection.ravel(),
-        channels.ris_user.swapaxes(1, 2).reshape(-1, users),
-        matmul(channels.bs_ris, design.precoder).reshape(-1, users),
-    )
-    _, settings = jax.lax.scan(visit, matmul(h, design.precoder), elements)
-    return settings.reshape(design.reflection.shape)
+    One element changes ``H @ precoder`` by a single term, so a whole pass costs the same order as
+    forming H once.
+    """
+    surface, objective, (precoder, setting) = problem.mounted, problem.objective, design
+    link, powers = problem.link(setting), abs2(precoder).sum(0)
+    report, users = problem.report(design, link), len(powers)
+    noise = 1.0 if link.noise is None else link.noise[:, None]
+
+    def merit_of(amplitudes: Array) -> Array:
+        received = abs2(amplitudes) / noise
+        gains = received / jnp.where(powers > 0, powers, 1)
+        if (best := objective.exact_powers(gains)) is None:
+            return objective.merit(report._replace(received=received))
+        spent_w = best.sum() * report.budget_w
+        return objective.merit(report._replace(received=gains * best, transmit_w=spent_w))
+
+    def visit(amplitudes: Array, element: tuple[Array, ...]) -> tuple[Array, Array]:
+        now, to_users, from_beams = element
+        options = surface.element_options(now, turns)
+        assert options is not None
+        changes = surface.coefficients((options - now)[:, None], users) * (to_users * from_beams)
+        best = jax.vmap(merit_of)(amplitudes + changes).argmax()
+        return amplitudes + changes[best], options[best]
+
+    elements = (setting, *problem.channels.element_paths(precoder))
+    in_a_row = tuple(jax.lax.collapse(part, 0, 2) for part in elements)
+    return jax.lax.scan(visit, matmul(link.h, precoder), in_a_row)[1].reshape(setting.shape)

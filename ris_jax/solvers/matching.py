@@ -8,10 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
-from ris_jax.physics import Channels, abs2, effective_channel, matmul, normalize, unit_modulus
+from ris_jax.objectives import Objective, SumRate
+from ris_jax.physics import Channels, abs2, matmul, normalize, unit_modulus
 from ris_jax.solvers.ascent import Stopping
-from ris_jax.solvers.precoders import wmmse
-from ris_jax.solvers.problem import Design, Problem
+from ris_jax.solvers.precoders import first_precoder, precoded
+from ris_jax.solvers.problem import Problem
+from ris_jax.surfaces import Design, Surface
+from ris_jax.surfaces.base import Setting
 
 POWER_ITERATIONS = 2
 GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -23,7 +26,7 @@ class Matches(NamedTuple):
     """How each surface would serve each user on its own."""
 
     beams: Complex[Array, "surfaces antennas"]
-    """The dominant right singular vector of each ``bs_ris[g]``."""
+    """The dominant right singular vector of each ``bs_ris[g]``, or of all of a cascade's rows."""
     profiles: Complex[Array, "surfaces users elements"]
     """The phases that add that beam up coherently at the user."""
     amplitudes: Float[Array, "surfaces users"]
@@ -39,13 +42,24 @@ class Matches(NamedTuple):
         return abs2(self.leaks / jnp.maximum(self.amplitudes[:, None], 1e-15))
 
 
-def match(channels: Channels) -> Matches:
+def priorities(problem: Problem) -> Float[Array, " users"]:
+    """Each user's weight, and 0 for one that is not there to be served."""
+    served = problem.objective.served(len(problem.channels.direct))
+    return jnp.array(served, float) * problem.weights
+
+
+def match(problem: Problem) -> Matches:
     """With ``c = ris_user[g,k] * (bs_ris[g] @ v_g)``: profile ``conj(c)/|c|``, amplitude ``Σ|c|``.
 
     Each profile is then rotated to add in phase to the direct link and the stronger surfaces.
     """
-    beams = jax.vmap(_dominant_beam)(channels.bs_ris)
-    cascade = channels.ris_user * jax.vmap(matmul)(channels.bs_ris, beams)[:, None]
+    channels = problem.channels
+    if isinstance(channels, Channels):
+        beams = jax.vmap(_dominant_beam)(channels.bs_ris)
+        cascade = channels.ris_user * jax.vmap(matmul)(channels.bs_ris, beams)[:, None]
+    else:
+        beams = jax.vmap(_dominant_beam)(jax.lax.collapse(channels.cascaded, 1, 3))
+        cascade = jax.vmap(matmul)(channels.cascaded, beams)
     profiles = unit_modulus(cascade).conj()
     amplitudes = jnp.real(cascade * profiles).sum(-1)
 
@@ -85,9 +99,13 @@ def sharing_gains(problem: Problem, matches: Matches) -> Float[Array, "surfaces 
     return jnp.maximum(gain, 0) * (1 - jnp.eye(len(direct)))
 
 
-def mix(problem: Problem, matches: Matches, shares: Float[Array, "surfaces users"]) -> Array:
-    """The reflection with the phases of ``Σ_k shares[g,k] · profiles[g,k]``."""
-    return problem.hardware.realize(jnp.sum(shares[..., None] * matches.profiles, 1))
+def mix(problem: Problem, matches: Matches, shares: Float[Array, "surfaces users"]) -> Setting:
+    """Raw numbers for the surface, from ``shares[g,k] · profiles[g,k]`` for each user."""
+    surface, channels = problem.mounted, problem.channels
+    raw = surface.aim(channels, matches.beams, shares[..., None] * matches.profiles)
+    # Until the precoder is known, the streams take the surfaces' beams in turn.
+    stand_in = matches.beams[np.arange(len(channels.direct)) % len(matches.beams)]
+    return surface.scaled_up(channels, normalize(stand_in.T), raw)
 
 
 def overlaps(rows: Complex[Array, "*batch rows size"]) -> Float[Array, "*batch rows rows"]:
@@ -95,19 +113,25 @@ def overlaps(rows: Complex[Array, "*batch rows size"]) -> Float[Array, "*batch r
     return abs2(matmul(rows, rows.conj().swapaxes(-1, -2)))
 
 
+def can_match(surface: Surface, objective: Objective) -> bool:
+    """Whether pointing a surface at one user, with WMMSE, is a way to solve such problems."""
+    plain_sum_rate = type(objective).value is SumRate.value and objective.smooth
+    return plain_sum_rate and not surface.binds_precoder
+
+
 def matched(problem: Problem, stopping: Stopping = Stopping()) -> Design:
     """Each surface points at one user: the best assignment, or a greedy one if there are many."""
-    matches = match(problem.channels)
+    problem, written_out = problem.reduced()
+    matches = match(problem)
     surfaces, users = matches.amplitudes.shape
 
     def design_for(assignment: Array, stopping: Stopping) -> Design:
-        reflection = mix(problem, matches, jax.nn.one_hot(assignment, users, dtype=int))
-        h = effective_channel(problem.channels, reflection)
-        return Design(wmmse(h, problem.weights, stopping), reflection)
+        raw = mix(problem, matches, jax.nn.one_hot(assignment, users))
+        return precoded(problem, problem.completed(raw, first_precoder), stopping)
 
     def best_of(assignments: Array) -> Array:
         brief = Stopping(RANKING_ROUNDS, stopping.tolerance)
-        rates = jax.lax.map(lambda one: problem.rate(design_for(one, brief)), assignments)
+        rates = jax.lax.map(lambda one: problem.merit(design_for(one, brief)), assignments)
         return assignments[rates.argmax()]
 
     def reassign(surface: Array, assignment: Array) -> Array:
@@ -118,7 +142,7 @@ def matched(problem: Problem, stopping: Stopping = Stopping()) -> Design:
     else:
         strongest = jnp.argmax(problem.weights * jnp.log1p(matches.gains), 1)
         best = jax.lax.fori_loop(0, surfaces, reassign, strongest)
-    return design_for(best, stopping)
+    return written_out(design_for(best, stopping))
 
 
 def _dominant_beam(bs_ris: Complex[Array, "elements antennas"]) -> Array:

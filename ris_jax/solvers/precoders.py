@@ -1,107 +1,76 @@
-"""Precoders for a known effective channel, at transmit power 1 and noise 1.
+"""The best precoder for a setting of the surface."""
 
-`ris_jax.physics.scale_to_unit_noise` brings physical channels to that form.
-"""
-
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Complex, Float
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
 
-from ris_jax.physics import abs2, matmul, normalize, sum_rate
-from ris_jax.physics.rates import split_powers
+from ris_jax.physics import Channels, abs2, matmul, normalize
+from ris_jax.physics.precoding import Channel, Precoder, mmse_precoder
+from ris_jax.solvers.annealing import anneal
 from ris_jax.solvers.ascent import Stopping, ascend, keep_better
+from ris_jax.solvers.problem import Problem
+from ris_jax.surfaces import Design, Link
 
-type Channel = Complex[Array, "users antennas"]
-type Precoder = Complex[Array, "antennas users"]
-
-
-def zero_forcing(h: Channel) -> Precoder:
-    """Normalised columns of the pseudo-inverse, with equal power for each user.
-
-    Where `h` has lost rank this is the least-squares solution, and interference remains.
-
-    >>> h = jnp.array([[1.0, 1.0], [0.0, 1.0]])
-    >>> bool(jnp.abs((h @ zero_forcing(h))[0, 1]) < 1e-6)
-    True
-    """
-    # Equal rows keep a weak user from being cut off as rounding noise.
-    beams = normalize(jnp.linalg.pinv(normalize(h, axis=1)), axis=0)
-    return normalize(jnp.where(abs2(h).sum(1) > 0, beams, 0))
+TILT = 0.1
 
 
-def mmse_precoder(
-    h: Channel, shares: Float[Array, " users"], regard: Float[Array, " users"] | None = None
-) -> Precoder:
-    """Normalised columns of ``Hᴴ (diag(q) H Hᴴ + I)⁻¹``, each given its share of the power.
-
-    q is `regard`, how hard other beams avoid a user, and by default equals the shares. The optimal
-    linear precoder has this form (Björnson et al. 2014).
-    """
-    rows = _root(shares if regard is None else regard)[:, None] * h
-    return normalize(_regularized_inverse(rows), axis=0) * _root(shares)
+def alternates(problem: Problem) -> bool:
+    """Whether steps on the precoder and on the surface in turn can solve this problem."""
+    return problem.objective.smooth and not problem.surface.binds_precoder
 
 
-def wmmse_step(h: Channel, precoder: Precoder, weights: Float[ArrayLike, " #users"]) -> Precoder:
-    """One weighted-MMSE update (Christensen et al. 2008), which never lowers the sum rate.
-
-    The update ends at full power, so its multiplier has a closed form and needs no search.
-    """
-    received = matmul(h, precoder)
-    signal, interference = split_powers(received)
-    disturbance = interference + 1
-    # With receiver u and MSE weight w, a user's row is scaled by sqrt(weight·w)·conj(u).
-    priority = jnp.sqrt(weights * (1 + signal / disturbance))
-    rows = priority * jnp.diagonal(received).conj() / (signal + disturbance)
-    rows = normalize(rows)
-    return normalize(_regularized_inverse(rows[:, None] * h) * priority)
+def first_precoder(h: Channel) -> Precoder:
+    """MMSE beams at nearly equal powers. Equal ones would tie users with like channels for ever."""
+    headings = normalize(h, 1)
+    likeness = (abs2(matmul(headings, headings.conj().T)) * (1 - jnp.eye(len(h)))).max(1)
+    shares = 1 + TILT * jnp.linspace(1, -1, len(h)) * likeness
+    return mmse_precoder(h, (shares / shares.sum()).astype(h.real.dtype))
 
 
-def improve(
-    h: Channel, precoder: Precoder, weights: Float[ArrayLike, " #users"], stopping: Stopping
-) -> tuple[Float[Array, ""], Precoder]:
-    """The weighted sum rate and the precoder after repeating `wmmse_step`."""
+def single_user_precoder(problem: Problem, link: Link) -> Precoder:
+    """All power to the best user, which no small step may reach from a shared precoder."""
+    h = link.whitened
+    served = np.array(problem.objective.served(len(h)))
+    best_user = jnp.argmax(served * problem.weights * jnp.log1p(abs2(h).sum(1)))
+    return normalize(h.conj().T * (jnp.arange(len(h)) == best_user))
+
+
+def improve(problem: Problem, design: Design, stopping: Stopping) -> tuple[Array, Design]:
+    """The merit and the design after steps on the precoder alone."""
+    if not alternates(problem):
+        design = anneal(problem, design, stopping, fixed=True).design
+        return problem.merit(design), design
+    objective, link = problem.objective, problem.link(design.reflection)
 
     def scored(precoder: Precoder) -> tuple[Array, Precoder]:
-        return sum_rate(h, precoder, 1.0, weights), precoder
+        precoder = problem.allocate(link, precoder)
+        return objective.merit(problem.report(design._replace(precoder=precoder), link)), precoder
 
-    return ascend(lambda last: scored(wmmse_step(h, last, weights)), scored(precoder), stopping)
+    def step(last: Precoder) -> tuple[Array, Precoder]:
+        report = problem.report(design._replace(precoder=last), link)
+        return scored(objective.precoder_step(link, last, report))
+
+    merit, precoder = ascend(step, scored(design.precoder), stopping)
+    return merit, design._replace(precoder=precoder)
+
+
+def precoded(problem: Problem, start: Design, stopping: Stopping = Stopping()) -> Design:
+    """The better of `improve`, and all power to the best single user."""
+    shared = improve(problem, start, stopping)
+    precoder = single_user_precoder(problem, problem.link(start.reflection))
+    binds = problem.surface.binds_precoder
+    alone = Design(precoder, problem.project(precoder, start[1]) if binds else start[1])
+    return keep_better((problem.merit(alone), alone), shared)[1]
 
 
 def wmmse(
     h: Channel, weights: Float[ArrayLike, " #users"] = 1.0, stopping: Stopping = Stopping()
 ) -> Precoder:
-    """The better of `improve` from equal power shares, and all power to the best single user.
+    """The precoder for the weighted sum rate on the effective channel `h`.
 
     >>> wmmse(jnp.array([[1.0 + 0j, 0], [0, 0]])).real.round(3).tolist()
     [[1.0, 0.0], [0.0, 0.0]]
     """
-    users = len(h)
-    shared = improve(h, mmse_precoder(h, jnp.full(users, 1 / users)), weights, stopping)
-    best_user = jnp.argmax(weights * jnp.log1p(abs2(h).sum(1)))
-    alone = normalize(h.conj().T * (jnp.arange(users) == best_user))
-    return keep_better(shared, (sum_rate(h, alone, 1.0, weights), alone))[1]
-
-
-def _root(power: Array) -> Array:
-    """The square root, with a finite gradient at 0."""
-    return jnp.where(power > 0, jnp.sqrt(jnp.where(power > 0, power, 1)), 0)
-
-
-def _regularized_inverse(h: Channel) -> Precoder:
-    """``Hᴴ (H Hᴴ + I)⁻¹``, which is ``Aᴴ B`` if ``[A, B]`` is ``[H, I]`` with orthonormal rows.
-
-    That avoids ``H Hᴴ + I``, in which single precision loses the identity past 60 dB
-    and a channel of low rank gives NaN. A library QR would run draw by draw on a GPU.
-    """
-
-    def add_row(basis: Array, numbered: tuple[Array, Array]) -> tuple[Array, None]:
-        index, row = numbered
-        # The second pass of Gram-Schmidt removes the rounding errors of the first.
-        for _ in range(2):
-            row -= matmul(jnp.sum(basis.conj() * row, 1), basis)
-        return basis.at[index].set(row * jax.lax.rsqrt(abs2(row).sum())), None
-
-    users, antennas = h.shape
-    rows = jnp.hstack([h, jnp.eye(users, dtype=h.dtype)])
-    basis, _ = jax.lax.scan(add_row, jnp.zeros_like(rows), (jnp.arange(users), rows))
-    return matmul(basis[:, :antennas].conj().T, basis[:, antennas:])
+    h = jnp.asarray(h)
+    problem = Problem(Channels(h, 0 * h[None, :1], 0 * h[None, :, :1]), weights)
+    return precoded(problem, Design(first_precoder(h), 0 * h[:1, :1]), stopping).precoder

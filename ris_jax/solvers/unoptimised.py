@@ -3,27 +3,41 @@
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from ris_jax.physics import effective_channel, random_reflection
+from ris_jax.physics.precoding import zero_forcing
 from ris_jax.solvers.ascent import Stopping
-from ris_jax.solvers.precoders import wmmse, zero_forcing
-from ris_jax.solvers.problem import Design, Problem
+from ris_jax.solvers.precoders import first_precoder, precoded
+from ris_jax.solvers.problem import Problem
+from ris_jax.surfaces import Design, Passive
+from ris_jax.surfaces.base import Setting
 
 
 def no_ris(problem: Problem, stopping: Stopping = Stopping()) -> Design:
-    """Surfaces off, and a WMMSE precoder for the direct link."""
+    """Surfaces off, and the best precoder for the direct link."""
     direct = problem.channels.direct
-    off = jnp.zeros(problem.surface_shape, direct.dtype)
-    return Design(wmmse(direct, problem.weights, stopping), off)
+    dtype = jnp.result_type(direct, 1j)
+    start = Design(first_precoder(direct.astype(dtype)), jnp.zeros(problem.surface_shape, dtype))
+    precoder = precoded(problem._replace(surface=Passive()), start, stopping).precoder
+    return Design(precoder, jnp.zeros(problem.surface.shape(*problem.surface_shape), dtype))
+
+
+def random_start(key: PRNGKeyArray, problem: Problem) -> Design:
+    """A random setting, and MMSE beams."""
+    return problem.completed(_random(key, problem), first_precoder)
 
 
 def random_zf(key: PRNGKeyArray, problem: Problem) -> Design:
-    """Random phases, and zero forcing with equal power for each user."""
-    reflection = problem.hardware.realize(random_reflection(key, problem.surface_shape))
-    return Design(zero_forcing(effective_channel(problem.channels, reflection)), reflection)
+    """A random setting, and zero forcing with equal power for each user."""
+    problem, written_out = problem.reduced()
+    return written_out(problem.completed(_random(key, problem), zero_forcing))
 
 
-def random_wmmse(key: PRNGKeyArray, problem: Problem, stopping: Stopping = Stopping()) -> Design:
-    """Random phases, and a WMMSE precoder."""
-    reflection = problem.hardware.realize(random_reflection(key, problem.surface_shape))
-    h = effective_channel(problem.channels, reflection)
-    return Design(wmmse(h, problem.weights, stopping), reflection)
+def random_best(key: PRNGKeyArray, problem: Problem, stopping: Stopping = Stopping()) -> Design:
+    """A random setting, and the best precoder for it. For the sum rate that is WMMSE."""
+    problem, written_out = problem.reduced()
+    return written_out(precoded(problem, random_start(key, problem), stopping))
+
+
+def _random(key: PRNGKeyArray, problem: Problem) -> Setting:
+    surface = problem.mounted
+    raw = surface.random(key, problem.surface_shape)
+    return surface.scaled_up(problem.channels, problem.spread_precoder, raw)

@@ -75,6 +75,15 @@ def time_sides(sides: dict[str, Callable[[], Work]]) -> dict[str, Timing]:
     }
 
 
+def one_round(work: Work) -> float:
+    """Seconds for one unit."""
+    runs, began = 0, time.perf_counter()
+    while (seconds := time.perf_counter() - began) < ROUND_SECONDS:
+        work.run()
+        runs += 1
+    return seconds / runs / work.units
+
+
 def _serve(side: str, build: Callable[[], Work], pipe: Connection) -> None:
     # Importing pymanopt turns double precision on.
     jax.config.update("jax_enable_x64", False)
@@ -84,11 +93,7 @@ def _serve(side: str, build: Callable[[], Work], pipe: Connection) -> None:
     work.run()
     pipe.send(time.perf_counter() - began)
     while pipe.recv():
-        runs, began = 0, time.perf_counter()
-        while (seconds := time.perf_counter() - began) < ROUND_SECONDS:
-            work.run()
-            runs += 1
-        pipe.send(seconds / runs / work.units)
+        pipe.send(one_round(work))
     versions = [f"{name} {importlib.metadata.version(name)}" for name in PACKAGES[side]]
     described = ", ".join([f"Python {platform.python_version()}", *versions])
     pipe.send((_memory_mib("VmHWM") - before, work.check and float(work.check()), described))

@@ -20,7 +20,7 @@ from jax.tree_util import Partial
 
 import ris_jax
 import ris_jax.gym
-from ris_jax.experiments import evaluation, trainer
+from ris_jax.experiments import evaluation, programs
 from ris_jax.experiments.config import build_scenario, configure
 
 COMMAND = str(Path(sys.executable).with_name("ris-jax"))
@@ -61,7 +61,7 @@ def decisions(work: Path) -> None:
     for names in [*pairs, ("uav", "ddqn"), ("secure", "ppo"), ("secure", "ppo_cdt")]:
         scenario, agent, _ = configure(*names)
         env, key = scenario.environment(agent.discrete), jax.random.key(0)
-        shapes = trainer.policy_shapes(agent, scenario, np.zeros(1, np.uint32))
+        shapes = programs.policy_shapes(agent, scenario, np.zeros(1, np.uint32))
         weights = jax.tree.map(lambda leaf: np.full(leaf.shape[1:], 0.1, leaf.dtype), shapes)
         act = jax.jit(functools.partial(agent.act, weights, env, key))
         seen = jax.device_get(env.blank_observation(scenario))
@@ -111,7 +111,7 @@ def growth(work: Path) -> None:
     """Twenty rounds of `ao`, so that the number of rounds does not hide their cost."""
     for larger in ({}, {"elements": 600}, {"users": 40}, {"antennas": 200}):
         scenario = build_scenario({"solver_rounds": 20, "solver_tolerance": 0} | larger)
-        chunk = evaluation.load_chunk(scenario.problems, jax.random.key(0), np.arange(32))
+        chunk = evaluation.load_chunk(scenario, jax.random.key(0), np.arange(32))
         inputs = Partial(scenario.methods()["ao"]), scenario, chunk
         program = evaluation.design.lower(*inputs).compile()
         took = seconds(lambda program=program, inputs=inputs: program(*inputs))
@@ -123,10 +123,10 @@ def growth(work: Path) -> None:
         print(f"ao to convergence, {draws} draws: {1e3 * took:.2f} ms a draw")
     scenario, agent, _ = configure(agent={"warmup_steps": 0})
     for seeds in (1, 10):
-        held = [trainer.initialise(agent, scenario, np.arange(seeds, dtype=np.uint32))[0]]
+        held = [programs.initialise(agent, scenario, np.arange(seeds, dtype=np.uint32))[0]]
 
         def chunk_of_20(held: list[Any] = held) -> Any:
-            held[0] = trainer.train_chunk(agent, scenario, held[0], 0, 20)
+            held[0] = programs.train_chunk(agent, scenario, held[0], 0, 20)
             return held
 
         print(f"td3, {seeds} seed(s): {1e3 * seconds(chunk_of_20) / 20:.1f} ms an iteration")

@@ -1,16 +1,17 @@
-"""Channel draws and environment steps, beside batched NumPy. A unit is one draw or one step."""
+"""Channel draws and environment steps, beside a batched peer. A unit is one draw or one step."""
 
 import types
 from typing import Any
 
 import jax
 import numpy as np
+import torch
 
 from ris_jax.environment import Continuous
 from ris_jax.experiments.config import build_scenario
 from ris_jax.experiments.sharding import across_devices, replicate, spread
 from ris_jax.scenarios.secure import link
-from scripts.bench import in_numpy
+from scripts.bench import in_numpy, in_torch
 from scripts.bench.harness import Work
 
 TRAINING_BATCH = 64
@@ -37,12 +38,14 @@ def draws(side: str, name: str, count: int) -> Work:
     else:
         ours, inputs = type(scenario).channels, (keys,)
         peer, given = getattr(in_numpy, f"{name}_channels"), count
+    if side == "torch":
+        return _in_torch(getattr(in_torch, f"{name}_channels"), scenario, count, _gain_db)
     run = (
         _compiled(ours, scenario, *inputs)
         if side == "ours"
         else lambda: peer(scenario, random, given)
     )
-    return Work(run, count, lambda: np.mean(20 * np.log10(np.abs(run()[2]))))
+    return Work(run, count, lambda: _gain_db(run()))
 
 
 def steps(side: str, name: str, count: int) -> Work:
@@ -57,6 +60,9 @@ def steps(side: str, name: str, count: int) -> Work:
         actions = random.uniform(-1, 1, (count, env.actions.size)).astype(np.float32)
     else:
         actions = random.integers(env.actions.sizes, size=(count, 1), dtype=np.int32)
+    if side == "torch":
+        given = jax.tree.map(lambda leaf: torch.tensor(np.asarray(leaf)), (states, actions))
+        return _in_torch(lambda s, _: in_torch.downlink_step(s, *given), scenario, count, np.mean)
     if side == "ours":
         run = _compiled(
             lambda s, *one: env.step(*one, s)[1].reward, scenario, keys, states, actions
@@ -69,6 +75,19 @@ def steps(side: str, name: str, count: int) -> Work:
             return STEPS[name](numbers, random, on_host, actions)
 
     return Work(run, count, lambda: np.mean(run()))
+
+
+def _gain_db(links: Any) -> float:
+    return np.mean(20 * np.log10(np.abs(links[2])))
+
+
+def _in_torch(function: Any, scenario: Any, count: int, check: Any) -> Work:
+    def run() -> Any:
+        result = function(scenario, count)
+        torch.get_device_module(torch.empty(0).device).synchronize()
+        return result
+
+    return Work(run, count, lambda: check(jax.tree.map(lambda x: x.cpu().numpy(), run())))
 
 
 def _compiled(function: Any, scenario: Any, *batches: Any) -> Any:

@@ -57,6 +57,9 @@ TASKS = {
 class Classic(Scenario):
     """One of gymnax's environments as a scenario, so that both JAX sides run the same code."""
 
+    # It is only trained on.
+    metrics = draw = methods = follow = score = export = None
+
     def environment(self, discrete: bool) -> Environment:
         env, params = gymnax.make(self.name)
 

@@ -10,7 +10,7 @@ from ris_jax.agents.dqn import DQN
 from ris_jax.agents.ppo import PPO
 from ris_jax.agents.td3 import TD3
 from ris_jax.environment import Observation
-from ris_jax.experiments import trainer
+from ris_jax.experiments import programs
 from ris_jax.experiments.sharding import replicate, spread
 from scripts.bench import in_baselines, in_rejax
 from scripts.bench import tasks as t
@@ -33,12 +33,12 @@ def ours(task: t.Task, seeds: int) -> Learners:
     }[task.agent]()
     agent, scenario = replicate((agent, t.scenario_of(task)), seeds)
     numbers = spread(np.arange(seeds, dtype=np.uint32))
-    states, done = trainer.initialise(agent, scenario, numbers)[0], 0
+    states, done = programs.initialise(agent, scenario, numbers)[0], 0
 
     def advance(count: int) -> None:
         nonlocal states, done
         bounds = np.int32(done), np.int32(done + count)
-        states = jax.block_until_ready(trainer.train_chunk(agent, scenario, states, *bounds))
+        states = jax.block_until_ready(programs.train_chunk(agent, scenario, states, *bounds))
         done += count
 
     @jax.jit

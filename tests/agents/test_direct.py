@@ -55,7 +55,9 @@ def test_it_learns_through_rounding_loss_and_estimates_and_refining_helps(traine
 
 def test_one_checkpoint_serves_other_sizes(trained, tmp_path):
     sizes = {"users": 3, "elements": 9, "antennas": 2, "surfaces": 3}
-    result = ris_jax.evaluate(trained.folder, sizes, refine=0, samples=8, out=tmp_path)
-    assert list(result.methods) == ["direct"]
-    assert result.solution()["direct_precoder"].shape == (8, 2, 3)
-    assert result.methods["direct"]["mean"] > 0
+    ideal = {"amplitude": "constant", "csi_error": 0}
+    settings = {"refine": 0, "bits": "continuous", "methods": ["matched"]}
+    result = ris_jax.evaluate(trained.folder, sizes | ideal, out=tmp_path, **settings)
+    assert result.solution()["direct_precoder"].shape == (128, 2, 3)
+    # Untrained, it splits everything evenly and gets about half.
+    assert result.methods["direct"]["mean"] > 0.85 * result.methods["matched"]["mean"]

@@ -13,10 +13,10 @@ ROUNDING = {"rtol": 1e-3, "atol": 1e-4}
 
 ON_FOUR_DEVICES = """
 import sys, jax, ris_jax
-from ris_jax.experiments import trainer
+from ris_jax.experiments import programs
 from tests import small
 
-chunk, used, compiled = trainer.train_chunk, set(), []
+chunk, used, compiled = programs.train_chunk, set(), []
 jax.monitoring.register_event_duration_secs_listener(
     lambda event, _, fun_name="", **__: "backend_compile" in event and compiled.append(fun_name)
 )
@@ -26,7 +26,7 @@ def watched(*arguments):
     used.add(len(states.replay.reward.sharding.device_set))
     return states
 
-trainer.train_chunk = watched
+programs.train_chunk = watched
 ris_jax.train(**small.keywords(seeds=7, steps=60, samples=7), out=sys.argv[1])
 assert (used, compiled.count("jit(train_chunk)")) == ({4}, 1), (used, compiled)
 """

@@ -11,7 +11,7 @@ import pytest
 
 import ris_jax
 from ris_jax import InputError
-from ris_jax.experiments import checkpoints, evaluation, training
+from ris_jax.experiments import checkpoints, evaluation, loop, policies
 from ris_jax.experiments.config import configure
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.progress import Progress
@@ -51,7 +51,7 @@ def test_results_are_the_oracle_rates_of_the_saved_designs_on_the_same_draws(sma
         limits = np.mean(rates) + np.array([-1, 1]) * 2.3646 * np.std(rates, ddof=1) / 8**0.5
         assert [entry["mean"], *entry["ci95"]] == pytest.approx([np.mean(rates), *limits], 1e-3)
     assert small_run.methods["td3"]["per_seed"] == [pytest.approx(small_run.methods["td3"]["mean"])]
-    assert (small_run.summary["format"], small_run.summary["unit"]) == (1, "bit/s/Hz")
+    assert (small_run.summary["format"], small_run.summary["unit"]) == (2, "bit/s/Hz")
 
 
 def test_the_curve_is_the_greedy_policy_on_draws_apart_from_training_and_test(small_run):
@@ -59,12 +59,10 @@ def test_the_curve_is_the_greedy_policy_on_draws_apart_from_training_and_test(sm
     with (small_run.folder / "learning_curve.csv").open() as file:
         curve = {int(row["step"]): float(row["mean"]) for row in csv.DictReader(file)}
     validation, test = (
-        evaluation.load_chunk(scenario.problems, stream_key(0, stream), np.arange(8))
+        evaluation.load_chunk(scenario, stream_key(0, stream), np.arange(8))
         for stream in (Stream.VALIDATION, Stream.TEST)
     )
-    weights = jax.tree.map(
-        lambda x: x[0], ris_jax.api.policies.load_policy(small_run.folder, chosen)
-    )
+    weights = jax.tree.map(lambda x: x[0], policies.load_weights(small_run.folder, chosen))
     designs = evaluation.design(
         evaluation.policy_method(type(agent).act, agent, weights), scenario, validation
     )
@@ -72,7 +70,8 @@ def test_the_curve_is_the_greedy_policy_on_draws_apart_from_training_and_test(sm
     assert list(curve) == [0, 20, 40]
     assert curve[small_run.summary["training"]["selected_steps"][0]] == max(curve.values())
     assert max(curve.values()) == pytest.approx(float(greedy), rel=1e-5)
-    trained_on = whole_state(small_run.folder)[1]["0.episodes.state.draw.true.bs_ris"][0]
+    stored = whole_state(small_run.folder)[1]
+    (trained_on,) = (array[0] for array in stored.values() if array.shape == (1, 4, 2, 4, 3))
     draws = np.concatenate([trained_on, validation.problems.true.bs_ris, test.problems.true.bs_ris])
     assert len(np.unique(draws[:, 0, 0, 0])) == 4 + 8 + 8
 
@@ -175,7 +174,7 @@ def test_a_replay_that_cannot_fit_is_refused_before_allocation(tmp_path, compila
 
 
 def test_a_chunk_moves_nothing_from_or_to_the_host(tmp_path):
-    run = training._Run([experiment()], tmp_path, Progress(quiet=True))
+    run = loop._Run([experiment()], tmp_path, Progress(quiet=True))
     run.start()
     run.advance(1)
     with jax.transfer_guard("disallow"):
@@ -195,15 +194,15 @@ def test_evaluate_repeats_the_result_and_changes_only_what_is_given(small_run, t
 
 def test_a_later_format_is_refused(copied):
     saved = json.loads((copied / "config.json").read_text())
-    (copied / "config.json").write_text(json.dumps(saved | {"format": 2}))
-    with pytest.raises(InputError, match="has format 2"):
+    (copied / "config.json").write_text(json.dumps(saved | {"format": 3}))
+    with pytest.raises(InputError, match="has format 3"):
         ris_jax.evaluate(copied)
 
 
 def test_the_gpu_preset_keeps_the_updates_and_widens_each():
     narrow, wide = configure(), configure(preset="gpu")
     assert wide.agent.environments == 4096
-    assert training.last_iteration(wide) == pytest.approx(training.last_iteration(narrow), abs=1)
+    assert loop.last_iteration(wide) == pytest.approx(loop.last_iteration(narrow), abs=1)
     assert wide.agent.batch_size / 4096 == narrow.agent.batch_size / narrow.agent.environments
     assert configure(agent={"batch_size": 7}, preset="gpu").agent.batch_size == 7
 

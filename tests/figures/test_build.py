@@ -7,8 +7,9 @@ import pytest
 
 import ris_jax
 from ris_jax.cli.main import main
-from ris_jax.experiments.folder import RESULT, claimed
-from ris_jax.figures.command import planned
+from ris_jax.experiments.folder import RESULT
+from ris_jax.experiments.writing import locked
+from ris_jax.figures.building import planned
 
 
 def finished_at(folder):
@@ -27,13 +28,13 @@ def test_a_figure_is_built_shared_resumed_and_sent_to_a_cluster(tmp_path, compil
     for row, cell in zip(rows, figure.cells, strict=True):
         means = [ris_jax.load_result(run.folder).methods[cell.method]["mean"] for run in cell.runs]
         assert float(row["mean"]) == pytest.approx(sum(means) / len(means))
-    before, table = finished_at(out), (out / "mmwave_delay.csv").read_bytes()
+    before = finished_at(out)
 
     lost = figure.runs[-1].folder
     shutil.rmtree(lost)
     with (
-        claimed(lost, "solve", figure.runs[-1].experiment.to_json()),
-        pytest.raises(ris_jax.InputError, match=r"mmwave_delay is not drawn: .* another process"),
+        locked(lost / ".lock"),
+        pytest.raises(ris_jax.InputError, match=r"mmwave_delay is not drawn: .* unfinished"),
     ):
         ris_jax.figure("mmwave_delay", out=out)
     (out / "mmwave_delay.png").unlink()
@@ -42,4 +43,9 @@ def test_a_figure_is_built_shared_resumed_and_sent_to_a_cluster(tmp_path, compil
     assert not compilations
     after = finished_at(out)
     assert [folder for folder in before if before[folder] != after[folder]] == [lost]
-    assert table.count(b"\n") == (out / "mmwave_delay.csv").read_bytes().count(b"\n")
+    with (out / "mmwave_delay.csv").open(encoding="utf-8") as file:
+        for old, new in zip(rows, csv.DictReader(file), strict=True):
+            # The remade run was compiled with other options, so it rounds differently.
+            for column in ("mean", "low", "high"):
+                assert float(new.pop(column)) == pytest.approx(float(old.pop(column)), rel=0.02)
+            assert new == old

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from ris_jax.experiments import folder as files
+from ris_jax.experiments import writing
 from ris_jax.figures.claims import Claim, judge, judge_all
 from ris_jax.figures.claims_files import write_claims
 from ris_jax.figures.plan import plan_figures
@@ -25,20 +26,22 @@ def make_up(run, method):
     scenario, agent, settings = run.experiment
     draws = np.linspace(1, 3, run.experiment.sample_count) * (1 + run.experiment.test_seed)
     rates = WORTH.get(method, 1.0) * scenario.elements * draws[None]
-    files.make_folder(run.folder)
-    files.write_npz(run.folder / files.SCORES, {f"{method}_{scenario.metrics[0].name}": rates})
+    writing.make_folder(run.folder)
+    writing.write_npz(run.folder / files.SCORES, {f"{method}_{scenario.metrics[0].name}": rates})
     # It hovers 30 m from the last user, or with random phases 90 m.
     away_m = 90 if getattr(scenario, "phases", "") == "random" else 30
     flight = {"position": np.tile([560.0, 420 + away_m, 50], (3, 1))}
     flight |= {"user": np.zeros(2, int), "duration": np.ones(2)}
-    files.write_npz(run.folder / files.SOLUTION, {f"{method}_{k}": v for k, v in flight.items()})
+    writing.write_npz(run.folder / files.SOLUTION, {f"{method}_{k}": v for k, v in flight.items()})
     halfway = 100 if method == "td3" else 50
     shares = {0: 0.0, halfway // 2: 0.5, halfway: 0.95, 400: 1.0}
     curve = [{"step": k, f"seed_{settings.seed}": v * rates.mean()} for k, v in shares.items()]
-    files.write_csv(run.folder / f"{files.CURVE}.csv", curve)
+    writing.write_csv(run.folder / f"{files.CURVE}.csv", curve)
     methods = {method: {"seconds_per_sample": 1.0 if agent else 4.0}}
     config = run.experiment.to_json()
-    files.write_json(run.folder / files.RESULT, {"format": 1, "config": config, "methods": methods})
+    writing.write_json(
+        run.folder / files.RESULT, {"format": 2, "config": config, "methods": methods}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +119,7 @@ def test_the_files_hold_every_finding(figures, findings, tmp_path):
 )
 def test_a_plot_writes_its_numbers(figures, name, row, tmp_path):
     PLOTS[figures[name].plot](tmp_path / name, figures[name])
-    assert {path.suffix for path in tmp_path.iterdir()} == {".png", ".pdf", ".csv"}
+    assert {path.suffix for path in tmp_path.glob("[!.]*")} == {".png", ".pdf", ".csv"}
     *labels, (column, value) = row.items()
     with (tmp_path / f"{name}.csv").open(encoding="utf-8") as file:
         last = [one for one in csv.DictReader(file) if set(labels) <= one.items()][-1]

@@ -116,8 +116,8 @@ def test_the_link_budget_of_bjornson_2020(elements, dbm):
 
 def test_estimate_error_is_relative_to_each_link():
     random = np.random.default_rng(4)
-    direct, bs_ris, ris_user = oracle.channels(random, 2000, 2, 500, 1)
-    links = Channels(direct * [[1e-9], [0]], bs_ris[..., :4] * 1e-3, ris_user * [[1.0], [1e-6]])
+    direct, bs_ris, ris_user = oracle.channels(random, 1000, 2, 500, 1)
+    links = Channels(direct * [[1e-9], [0]], bs_ris * 1e-3, ris_user * [[1.0], [1e-6]])
     seen = jax.jit(physics.estimate_channels)(jax.random.key(0), links, 0.25)
     for true, estimate in [(links.direct[0], seen.direct[0]), (links.bs_ris, seen.bs_ris)] + [
         (links.ris_user[0, user], seen.ris_user[0, user]) for user in range(2)

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 
 from ris_jax.agents.ppo_tree import act_hard, act_rules
 from ris_jax.environment import Continuous, Discrete, Environment, Observation
-from ris_jax.experiments import policies, trainer
+from ris_jax.experiments import policies, programs
 from ris_jax.experiments.config import configure
 from ris_jax.experiments.folder import claimed
+from ris_jax.experiments.plans import Plan
 from ris_jax.fields import InputError
 from ris_jax.report.explain import explain, text
-from ris_jax.report.explain.command import write_explanation
+from ris_jax.report.explain.explanation import write_explanation
 from ris_jax.report.explain.importance import importance
 from ris_jax.report.explain.subject import Subject
 from ris_jax.report.style import SETTINGS
@@ -147,11 +148,11 @@ def save_run(folder, agent):
     """A finished run of two seeds with random weights, which takes no compilation."""
     experiment = configure({"name": "secure", "formulation": "paper"}, agent, seed=4, seeds=2)
     random = np.random.default_rng(0)
-    shapes = trainer.policy_shapes(experiment.agent, experiment.scenario, experiment.seed_numbers)
+    shapes = programs.policy_shapes(experiment.agent, experiment.scenario, experiment.seed_numbers)
     weights = jax.tree.map(lambda leaf: random.normal(size=leaf.shape).astype(leaf.dtype), shapes)
     weights["moments"] = {"mean": np.zeros((2, 72)), "variance": np.ones((2, 72))}
-    with claimed(folder, "train", experiment.to_json()):
-        policies.save_policy(folder, weights)
+    with claimed(folder, Plan("train", experiment)):
+        policies.save_policy(folder, experiment.scenario, weights)
     return weights
 
 
@@ -197,7 +198,7 @@ def test_bad_input_is_named_and_overwrites_nothing(tree_run, tmp_path):
         "is not a folder": {"run": tmp_path / "absent"},
         "seed must be one of the run's, 4 to 5": {"seed": 0},
         "decision must be below 320": {"decision": 320},
-        "was not written by explain": {"out": tmp_path},
+        "policy.py": {"out": tmp_path},
         "cannot write to": {"out": own},
     }
     for message, arguments in cases.items():

@@ -7,6 +7,7 @@ import pytest
 
 import ris_jax
 from ris_jax.experiments.statistics import interval, paired_ratio
+from tests import small
 
 
 @pytest.fixture
@@ -87,6 +88,50 @@ def test_names_stay_text_in_every_table_and_plot(write_run, tmp_path):
     assert r"\<b\>\_x\_" in text["md"]
     assert r"=1\textbar{}\$\textbackslash{}frac\$ \& 5\%" in text["tex"]
     assert "\n'=1|" in text["csv"]
+
+
+def test_a_policy_evaluated_elsewhere_keeps_its_own_row(small_run, tmp_path):
+    louder = ris_jax.train(
+        **small.keywords({"power_dbm": 70}, seed=1, test_seed=0), out=tmp_path / "a"
+    )
+    moved = ris_jax.evaluate(small_run.folder, {"power_dbm": 70}, out=tmp_path / "b")
+    rows = [row for row in ris_jax.gather(tmp_path).rows if row["method"] == "td3"]
+    assert {row["trained.scenario.power_dbm"]: row["mean"] for row in rows} == {
+        "70.0": louder.methods["td3"]["mean"],
+        "60.0": moved.methods["td3"]["mean"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("scenario", "field"), [({"_target_": "mine.Sub"}, "scenario._target_"), ({}, "folder")]
+)
+def test_no_run_hides_another(write_run, tmp_path, scenario, field):
+    write_run("a", 2, 1)
+    write_run("b", 3, 1, scenario)
+    sweep = ris_jax.gather(tmp_path)
+    assert sweep.fields == [field]
+    assert sorted(row["mean"] for row in sweep.rows if row["method"] == "td3") == [2, 3]
+
+
+def test_fields_that_change_together_are_all_shown(write_run, tmp_path):
+    write_run("a", 2, 1, {"power_dbm": 30, "efficiency": 1.0})
+    write_run("b", 1, 0.5, {"power_dbm": 33, "efficiency": 0.1})
+    sweep = ris_jax.write_report(tmp_path)
+    assert sweep.fields == ["scenario.power_dbm", "scenario.efficiency"]
+    assert len(list(sweep.folder.glob("by_*.png"))) == 1
+
+
+def test_seeds_on_one_file_keep_the_interval_over_its_draws(write_run, tmp_path):
+    for seed in range(3):
+        write_run(str(seed), 5, 4, {"draws": 8, "split_seed": None}, seed=seed)
+    row = ris_jax.gather(tmp_path).rows[1]
+    assert (row["method"], row["low"], row["high"]) == ("random_zf", 3, 5)
+
+
+def test_one_value_has_no_interval(tmp_path):
+    result = ris_jax.solve(small.SCENARIO, samples=1, methods="random_zf", out=tmp_path)
+    assert result.methods["random_zf"]["ci95"] == [None, None]
+    assert " to " not in repr(result) + repr(ris_jax.gather(tmp_path))
 
 
 def test_intervals_cover_the_truth_95_times_in_100():

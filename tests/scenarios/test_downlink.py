@@ -71,7 +71,7 @@ def test_any_action_is_feasible_and_is_rewarded_with_the_true_rate(fields, discr
 
 
 def test_a_fixed_channel_repeats_and_its_episodes_end_by_truncation():
-    scenario = MmWave(**SIZES, formulation="paper", fixed_channel=True, episode_steps=3).seeded(5)
+    scenario = MmWave(**SIZES, formulation="paper", fixed_channel=True, episode_steps=3).prepared(5)
     env = scenario.environment(False)
 
     def episode(key):
@@ -99,7 +99,8 @@ def test_exhaustive_finds_the_best_reward_of_any_discrete_action():
     keys = jax.random.split(jax.random.key(0), 8)
     draws, best = jax.jit(jax.vmap(both))(keys)
     designs = jax.jit(scenario.methods()["exhaustive"])(scenario, keys, draws)
-    np.testing.assert_allclose(jax.jit(jax.vmap(scenario.rate))(draws, designs), best, rtol=1e-5)
+    scores = jax.jit(jax.vmap(scenario.score))(keys, draws, designs)
+    np.testing.assert_allclose(scores["weighted_sum_rate"], best, rtol=1e-5)
 
 
 def test_methods_see_the_estimate_and_never_the_true_channel():

@@ -2,7 +2,6 @@ import os
 import sys
 import zipfile
 
-import h5py
 import jax
 import numpy as np
 import pytest
@@ -11,54 +10,8 @@ import scipy.io
 import ris_jax
 from ris_jax import InputError
 from ris_jax.experiments.config import build_scenario, configure
-from tests import oracle, small
-
-NAMES = ("direct", "bs_ris", "ris_user")
-LEVELS = {"name": "file", "power_dbm": 30, "noise_dbm": 30}
-
-
-def links(draws=8, sizes=(3, 2, 4, 2)):
-    return dict(
-        zip(NAMES, oracle.channels(np.random.default_rng(0), *sizes, (draws,)), strict=True)
-    )
-
-
-def as_matlab_stores_it(array):
-    shape = list(array.shape)
-    while len(shape) > 2 and shape[-1] == 1:
-        shape.pop()
-    return array.reshape(shape)
-
-
-def save_v73(path, arrays):
-    with h5py.File(path, "w", userblock_size=512) as file:
-        for name, array in arrays.items():
-            stored = np.ascontiguousarray(as_matlab_stores_it(array).T)
-            part = stored.real.dtype
-            stored = (
-                stored.view([("real", part), ("imag", part)]) if np.iscomplexobj(stored) else stored
-            )
-            file[name] = stored
-            file[name].attrs["MATLAB_class"] = np.bytes_("single" if part == "f4" else "double")
-    with path.open("r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
-
-
-def save_v5(path, arrays):
-    stored = {name: as_matlab_stores_it(array) for name, array in arrays.items()}
-    scipy.io.savemat(path, stored, do_compression=True)
-
-
-FORMS = {
-    "a.npz": lambda path, arrays: np.savez_compressed(path, **arrays),
-    "v5 ü.mat": save_v5,
-    "v73.MAT": save_v73,
-}
-
-
-def saved(folder, arrays, form="a.npz", **fields):
-    FORMS[form](folder / form, arrays)
-    return LEVELS | {"path": folder / form} | fields
+from tests import small
+from tests.channel_files import FORMS, LEVELS, links, saved
 
 
 def read(fields):
@@ -122,8 +75,8 @@ def test_training_validation_and_test_draws_of_a_file_are_apart(tmp_path):
     key = jax.random.key(0)
     parts = [
         jax.jit(jax.vmap(scenario.draw))(jax.random.split(key, 300)),
-        scenario.validation_problems(key, np.arange(scenario.validation_count(512))),
-        scenario.problems(key, np.arange(scenario.sample_count(None))),
+        scenario.problems(key, np.arange(scenario.draw_count(512, "validation")), "validation"),
+        scenario.problems(key, np.arange(scenario.draw_count(None))),
     ]
     training, validation, test = (set(part.true.direct[:, 0, 0].real.tolist()) for part in parts)
     assert (len(training), len(validation), len(test)) == (14, 2, 4)
@@ -138,7 +91,7 @@ def test_the_channels_of_guo_2020_give_the_published_rates(reference_data, tmp_p
     assert (result.summary["unit"], result.summary["samples"]) == ("bit/s/Hz", 100)
     nats = {name: entry["mean"] * np.log(2) for name, entry in result.methods.items()}
     assert nats["no_ris"] == pytest.approx(0.5832, abs=0.001)
-    assert 0.930 <= nats["ao"] < nats["ao_multistart"]
+    assert 0.940 <= nats["ao"] < nats["ao_multistart"]
     assert 0.955 <= nats["ao_multistart"] < 0.965
 
 

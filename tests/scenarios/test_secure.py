@@ -10,6 +10,7 @@ import ris_jax.gym  # noqa: F401
 from ris_jax.experiments.config import configure
 from ris_jax.fields import InputError
 from ris_jax.physics import Channels
+from ris_jax.scenarios.base import Trained
 from ris_jax.scenarios.secure import Secure, baselines, features, link, steering
 from ris_jax.scenarios.secure.scenario import Plan
 
@@ -99,7 +100,7 @@ def test_fading_is_rician_around_the_geometric_line_of_sight():
 
 @pytest.mark.parametrize("bits", [None, 1, 3])
 def test_beams_are_dft_columns_at_the_phase_resolution(bits):
-    beams = link.beam_reflection(Secure(elements=12, bits=bits), np.arange(12)[:, None])
+    beams = [link.beam_reflection(Secure(elements=12, bits=bits), beam) for beam in range(12)]
     ideal = np.exp(2j * np.pi * np.outer(np.arange(12), np.arange(12)) / 12)
     beams = np.asarray(beams, complex)
     np.testing.assert_allclose(abs(beams), 1, atol=1e-6)
@@ -251,8 +252,8 @@ def test_bad_input_is_named(fields, agent, message):
 
 
 def test_a_policy_refuses_other_actions_or_inputs():
-    trained_on = Secure().fields()
-    Secure(rician_factor=1, users=3, elements=16).check_policy(trained_on)
+    trained_on = Trained(Secure().fields(), {}, None)
+    Secure(rician_factor=1, users=3, elements=16).for_policy(trained_on)
     for name, value in {"formulation": "paper", "beam_steps": tuple(range(7))}.items():
         with pytest.raises(InputError, match=name):
-            Secure(**{name: value}).check_policy(trained_on)
+            Secure(**{name: value}).for_policy(trained_on)

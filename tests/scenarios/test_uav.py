@@ -7,10 +7,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import ris_jax.gym  # noqa: F401
-from ris_jax.experiments import trainer
+from ris_jax.experiments import programs
 from ris_jax.experiments.config import configure
 from ris_jax.fields import InputError
-from ris_jax.scenarios.uav import Uav, UavDelivery, environment, links
+from ris_jax.scenarios.base import Trained
+from ris_jax.scenarios.uav import Uav, UavDelivery, environment, links, maps
 from ris_jax.scenarios.uav.audit import audit
 from ris_jax.solvers.flight.grid import Flight
 from tests import uav_oracle as oracle
@@ -41,7 +42,7 @@ def test_random_phases_average_to_what_the_solvers_plan_with():
     slots = np.arange(3000)
     drawn = slot_rates(site, KEY, slots, np.tile(uav, (3000, 1)), 0 * slots).secrecy
     assert drawn.mean() == pytest.approx(expected, abs=0.2)
-    assert jax.jit(links.mean_secrecy)(site, uav)[0] == pytest.approx(expected, abs=0.15)
+    assert jax.jit(maps.mean_secrecy)(site, uav)[0] == pytest.approx(expected, abs=0.15)
 
 
 def paper_action(heading, climb, user, seconds):
@@ -224,7 +225,7 @@ def test_every_feature_has_a_name_and_every_choice_a_mask(site):
 @pytest.mark.parametrize("name", ["ddqn", "dqn"])
 def test_the_papers_formulation_has_the_papers_network(name):
     scenario, agent, settings = configure({"name": "uav", "formulation": "paper"}, name)
-    weights = trainer.initialise.jitted.eval_shape(agent, scenario, np.zeros(1, np.uint32))[
+    weights = programs.initialise.jitted.eval_shape(agent, scenario, np.zeros(1, np.uint32))[
         1
     ].weights
     layers = weights["params"]
@@ -237,8 +238,9 @@ def test_the_papers_formulation_has_the_papers_network(name):
 def test_a_policy_scored_on_another_layout_gets_a_caveat():
     trained_on = {"user_positions": None, "layout_seed": None}
     trained_on |= {"eavesdropper_position": [700, 320], "surface_position": [50, 50, 50]}
-    assert Uav(power_dbm=0).caveats(trained_on) == []
-    assert "scenario.layout_seed" in Uav(layout_seed=3).caveats(trained_on)[0]
+    trained = Trained(trained_on, {}, None)
+    assert Uav(power_dbm=0).for_policy(trained)[1] == []
+    assert "scenario.layout_seed" in Uav(layout_seed=3).for_policy(trained)[1][0]
 
 
 @pytest.mark.parametrize(

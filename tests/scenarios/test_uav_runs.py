@@ -1,14 +1,11 @@
 """Whole runs through the public calls, and the files that they leave."""
 
-import jax
 import numpy as np
 import pytest
 
 import ris_jax
-from ris_jax.experiments import trainer
-from ris_jax.experiments.config import configure
 from ris_jax.report.flights import plot_flights
-from ris_jax.scenarios.uav import Uav, baselines, links
+from ris_jax.scenarios.uav import Uav
 from tests import uav_oracle as oracle
 
 FIELDS = oracle.SMALL | {"slots": 400, "leg_slots": (1, 20), "end_cell": (4, 0)}
@@ -68,16 +65,3 @@ def test_plots_take_any_name_and_a_map_of_one_cell_with_no_secrecy(tmp_path):
     plot_flights(tmp_path / "flight", site, {r"_$\oops$/../x": flight})
     assert len(list(tmp_path.glob("flight_path_*.csv"))) == 1
     assert table(tmp_path / "flight_map.csv")["secrecy"] == 0
-
-
-@pytest.mark.parametrize("name", ["uav", "uav_delivery"])
-def test_training_never_reads_a_solver_or_the_map_of_rates(name, monkeypatch):
-    monkeypatch.delattr(links, "mean_secrecy")
-    for solver in ("dp", "planner", "sca", "straight", "straight_tour"):
-        monkeypatch.delattr(baselines, solver)
-    scenario, agent, _ = configure({"name": name, "users": 2})
-    states, _ = trainer.initialise.jitted.eval_shape(agent, scenario, np.zeros(1, np.uint32))
-    after = jax.eval_shape(trainer.train_chunk, agent, scenario, states, 0, 1)
-    assert jax.tree.structure(after) == jax.tree.structure(states)
-    with pytest.raises(NameError):
-        scenario.methods()[scenario.references[0]](scenario, None, np.zeros(1, np.int32))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ris_jax.scenarios.uav import Uav, UavDelivery
-from ris_jax.scenarios.uav.links import secrecy_map
+from ris_jax.scenarios.uav.maps import secrecy_map
 from ris_jax.solvers.flight.dp import dp
 from ris_jax.solvers.flight.grid import Grid, along_line
 from ris_jax.solvers.flight.planner import planner

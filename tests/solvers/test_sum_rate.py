@@ -118,6 +118,25 @@ def test_more_starts_never_do_worse():
     assert many.mean() > one.mean()
 
 
+@pytest.mark.parametrize(("copies", "apart"), [([0, 0, 0], 0), ([0, 0, 0], 0.01), ([0, 0, 1], 0)])
+def test_like_users_do_not_tie_the_solvers_and_multistart_is_the_best_on_every_draw(copies, apart):
+    direct, bs_ris, ris_user = drawn(oracle.SIZES[1], 8, gain=10)
+    other, copies = drawn(oracle.SIZES[1], 8, gain=10 * apart, seed=1), [*copies, copies[-1]]
+    links = direct[:, copies] + other[0], bs_ris, ris_user[:, :, copies] + other[2]
+    rates = {name: np.asarray(solve(solver, links)[0]) for name, solver in SOLVERS.items()}
+    assert (rates["ao_multistart"] >= np.max(list(rates.values()), 0) * (1 - 1e-5)).all()
+    assert rates["ao"].mean() > 0.9 * rates["matched"].mean()
+
+
+def test_a_climb_reports_its_rounds_and_whether_it_converged():
+    problem = Problem(Channels(*(link[0] for link in drawn((5, 3, 7, 2), 1))))
+    start = Design(jnp.ones((5, 3), complex) / 4, jnp.ones((2, 7), complex))
+    climb = jax.jit(jax.vmap(lambda rounds: solvers.optimise(problem, start, Stopping(rounds))))
+    _, rounds, converged = climb(jnp.array([2, 1000]))
+    assert (rounds[0], converged.tolist()) == (2, [False, True])
+    assert 2 < rounds[1] < 1000
+
+
 def test_matched_falls_back_to_a_greedy_search_that_serves_each_user():
     users = 5
     links = np.zeros((1, users, users), complex), np.eye(users, dtype=complex)[None, :, None]

@@ -1,5 +1,5 @@
 """A trained tree as pictures, rules and a plain Python function."""
 
-from ris_jax.report.explain.command import explain
+from ris_jax.report.explain.explanation import explain
 
 __all__ = ["explain"]

@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from ris_jax.agents.ppo_tree import act_hard
 from ris_jax.environment import Environment, Observation
-from ris_jax.experiments.folder import write_plain_csv
+from ris_jax.experiments.writing import write_plain_csv
 from ris_jax.report.explain.subject import Subject
 from ris_jax.report.style import COLOURS, figure
 

@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 
-from ris_jax.experiments.folder import write_csv
+from ris_jax.experiments.writing import write_csv
 from ris_jax.report.explain.nodes import Node
 from ris_jax.report.explain.subject import Subject
 

@@ -7,7 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from scipy.special import expit
 
-from ris_jax.experiments.folder import write_plain_csv
+from ris_jax.experiments.writing import write_plain_csv
 from ris_jax.report.explain import labels
 from ris_jax.report.explain.canvas import CHARACTER, LINE, Box, Canvas, page, text_width
 from ris_jax.report.explain.nodes import Node, reached

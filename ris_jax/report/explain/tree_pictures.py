@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ris_jax.experiments.folder import write_plain_csv
+from ris_jax.experiments.writing import write_plain_csv
 from ris_jax.report.explain import labels
 from ris_jax.report.explain.canvas import LINE, Box, page
 from ris_jax.report.explain.nodes import Node, reached

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ris_jax.fields import InputError
-from ris_jax.scenarios.files.readers import DataFile
+from ris_jax.scenarios.files.readers import Data, Found
 
 AXIS_NAMES = {"s": "draws", "g": "surfaces", "m": "elements", "n": "antennas", "k": "users"}
-OWN_AXES = {"direct": "skn", "bs_ris": "sgmn", "ris_user": "sgkm"}
+OWN_AXES = {"direct": "skn", "bs_ris": "sgmn", "ris_user": "sgkm", "cascaded": "sgkmn"}
 AMPLITUDE_RANGE = (1e-25, 1e25)
 """A link's largest value must be inside this, or 0, to survive single precision."""
 SCAN_VALUES = 2**22
@@ -35,51 +35,56 @@ class Link:
 
 
 class Layout(NamedTuple):
-    """One variable: its name, the length of each axis that it has, and any conjugation."""
+    """One variable, the length of each axis that it has, and any conjugation."""
 
-    variable: str
+    found: Found
     lengths: dict[str, int]
     conjugate: bool
 
 
-def parse_layout(file: DataFile, link: str, text: str) -> Layout:
+def parse_layout(data: Data, link: str, text: str) -> Layout:
     """Read ``variable:axes[:conj]`` against the file's shapes. Axis order is never guessed."""
     field, own = f"scenario.{link}", OWN_AXES[link]
-    variable, *parts = text.split(":")
-    shape = file.shape(field, variable)
-    conjugate = parts[-1:] == ["conj"]
+    name, *parts = text.split(":")
+    if not name:
+        raise InputError(
+            f"{field} names no variable; write VARIABLE:AXES, or null for no such link"
+        )
+    found = data.numbers(field, name)
+    shape, conjugate = found.variable.shape, parts[-1:] == ["conj"]
     named = parts[: len(parts) - conjugate]
-    axes = ":".join(named) if named or variable != link else own
+    axes = ":".join(named) if named or name != link else own
     if not axes or not set(axes) <= set(own) or len(set(axes)) < len(axes):
         letters = ", ".join(f"{axis} {AXIS_NAMES[axis]}" for axis in own)
         raise InputError(
-            f"{field}={text}: write {variable}:AXES or {variable}:AXES:conj, with one letter for "
+            f"{field}={text}: write {name}:AXES or {name}:AXES:conj, with one letter for "
             f"each axis of its shape {list(shape)} ({letters})"
         )
+    cut = len(shape) - found.variable.index_axes
+    lengths, index = list(shape[:cut]), list(shape[cut:])
+    wanted = len(axes) - len(index)
     # MATLAB drops trailing axes of length 1, and gives every vector two axes.
-    lengths = list(shape)
-    if len(axes) == 1 and len(shape) == 2 and shape[0] == 1:
+    if wanted == 1 and len(lengths) == 2 and lengths[0] == 1:
         lengths.reverse()
-    while len(lengths) > len(axes) and lengths[-1] == 1:
+    while len(lengths) > max(wanted, 0) and lengths[-1] == 1:
         lengths.pop()
-    if named or file.path.suffix.lower() == ".mat":
-        lengths += [1] * (len(axes) - len(lengths))
-    if len(lengths) != len(axes):
+    if named or found.file.matlab:
+        lengths += [1] * (wanted - len(lengths))
+    if len(lengths) != wanted or (index and not named):
+        cells = ", with the cells' index last" * bool(index)
         raise InputError(
-            f"{file.path}: {variable} has shape {list(shape)}, which does not fit the axes {axes} "
-            f"({', '.join(AXIS_NAMES[axis] for axis in axes)}); name them with "
-            f"{field}={variable}:AXES"
+            f"{found.file.path}: {name} has shape {list(shape)}{cells}, which does not fit the "
+            f"axes {axes} ({', '.join(AXIS_NAMES[axis] for axis in axes)}); name them with "
+            f"{field}={name}:AXES"
         )
-    return Layout(variable, dict(zip(axes, lengths, strict=True)), conjugate)
+    return Layout(found, dict(zip(axes, lengths + index, strict=True)), conjugate)
 
 
-def agreed_sizes(file: DataFile, layouts: Mapping[str, Layout]) -> dict[str, int]:
+def agreed_sizes(layouts: Mapping[str, Layout]) -> dict[str, int]:
     """Each axis's length by its name, or an error with the two variables that disagree."""
     first: dict[str, tuple[int, str]] = {}
-    for link, (variable, lengths, _) in layouts.items():
-        described = (
-            f"{variable} {list(file.variables[variable].shape)}, read as {''.join(lengths)},"
-        )
+    for link, (found, lengths, _) in layouts.items():
+        described = f"{found.name} {list(found.variable.shape)}, read as {''.join(lengths)},"
         for axis in OWN_AXES[link]:
             length = lengths.get(axis, 1)
             if axis == "s" and length == 1 and link == "bs_ris":
@@ -87,20 +92,20 @@ def agreed_sizes(file: DataFile, layouts: Mapping[str, Layout]) -> dict[str, int
             expected, source = first.setdefault(axis, (length, described))
             if length != expected:
                 raise InputError(
-                    f"{file.path}: {source} has {expected} {AXIS_NAMES[axis]}, but {described} "
-                    f"has {length}"
+                    f"{found.file.path}: {source} has {expected} {AXIS_NAMES[axis]}, but "
+                    f"{described} has {length}"
                 )
-    return {AXIS_NAMES[axis]: length for axis, (length, _) in first.items()}
+    return {name: first.get(axis, (1,))[0] for axis, name in AXIS_NAMES.items()}
 
 
-def read_link(file: DataFile, link: str, layout: Layout) -> Link:
+def read_link(link: str, layout: Layout) -> Link:
     """The variable's values, checked, in the project's axis order and without a copy."""
     lengths = {**layout.lengths, **{a: 1 for a in OWN_AXES[link] if a not in layout.lengths}}
-    values = file.read(f"scenario.{link}", layout.variable)
+    values = layout.found.read()
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     values = values.reshape(tuple(lengths.values()))
     values = values.transpose([list(lengths).index(axis) for axis in OWN_AXES[link]])
-    _check_values(f"{file.path}: {layout.variable}", values)
+    _check_values(f"{layout.found.file.path}: {layout.found.name}", values)
     return Link(values, layout.conjugate)
 
 

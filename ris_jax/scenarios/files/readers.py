@@ -1,23 +1,23 @@
-"""The numeric variables of ``.npz`` and ``.mat`` files. Nothing here ever unpickles."""
+"""One or more files as one set of named arrays."""
 
 import contextlib
 import math
+import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.io
 
 from ris_jax.fields import InputError
+from ris_jax.scenarios.files.formats import SUFFIXES, variables_of
+from ris_jax.scenarios.files.variables import NUMBERS, STRUCT, Variable, find, names_beside
 
 MAX_VALUES = 2**31
 """In one variable; 100,000 default mmWave draws hold a ninth of that."""
-MATLAB_NUMBERS = {"double", "single", "logical"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
 READ_ERRORS = (
     OSError,
     EOFError,
@@ -26,19 +26,12 @@ READ_ERRORS = (
     IndexError,
     KeyError,
     NotImplementedError,
+    RecursionError,
+    struct.error,
     zipfile.BadZipFile,
     zlib.error,
     scipy.io.matlab.MatReadError,
 )
-
-
-class Variable(NamedTuple):
-    """What a file says of a variable before its values are read."""
-
-    shape: tuple[int, ...]
-    kind: str
-    """"numbers", or what it holds instead."""
-    read: Callable[[], np.ndarray]
 
 
 class DataFile(NamedTuple):
@@ -46,114 +39,116 @@ class DataFile(NamedTuple):
 
     path: Path
     variables: dict[str, Variable]
+    matlab: bool
+    """Whether trailing axes of length 1 may have been dropped."""
 
-    def shape(self, field: str, name: str) -> tuple[int, ...]:
-        """The shape of a variable that `field` names, once it is known to be usable."""
-        if name not in self.variables:
-            held = ", ".join(f"{key} {list(value.shape)}" for key, value in self.variables.items())
+
+class Found(NamedTuple):
+    """A variable under the name that found it."""
+
+    file: DataFile
+    name: str
+    variable: Variable
+
+    def read(self) -> np.ndarray:
+        """Its values, in the axis order that its author saw."""
+        with _reading(self.file.path):
+            return self.variable.read()
+
+
+class Data(NamedTuple):
+    """Open files. Where several have a name, ``STEM.NAME`` picks one."""
+
+    files: list[DataFile]
+
+    def __str__(self) -> str:
+        return ", ".join(str(file.path) for file in self.files)
+
+    def matches(self, name: str) -> list[Found]:
+        """Every variable of this name."""
+        found = []
+        for file in self.files:
+            with _reading(file.path):
+                variable = find(file.variables, name) or find(file.variables, _within(file, name))
+            found += [Found(file, name, variable)] if variable else []
+        return found
+
+    def names(self, beside: Sequence[str] = ()) -> list[str]:
+        """Of the files' own variables, and of those that share a struct with one in `beside`."""
+        names = []
+        for file in self.files:
+            with _reading(file.path):
+                for name in ("", *beside):
+                    names += names_beside(file.variables, _within(file, name))
+        return list(dict.fromkeys(names))
+
+    def numbers(self, field: str, name: str) -> Found:
+        """The array of numbers that `field` names, or an error that says what is there instead."""
+        if not (matches := self.matches(name)):
             raise InputError(
-                f"{field}: {self.path} has no variable {name!r}; it holds {held or 'nothing'}"
+                f"{field}: {self} has no variable {name!r}; it holds {self._held(name)}"
             )
-        shape, kind, _ = self.variables[name]
-        if kind != "numbers":
-            raise InputError(f"{self.path}: {name} holds {kind}, not an array of numbers")
+        if len(matches) > 1:
+            options = " or ".join(f"{one.file.path.stem}.{name}" for one in matches)
+            raise InputError(f"{field}: several files have a {name}; write {options}")
+        found = matches[0]
+        path, (shape, kind, *_) = found.file.path, found.variable
+        if kind != NUMBERS:
+            inside = f"; name one of {self._held(name + '.', False)}" if kind == STRUCT else ""
+            raise InputError(f"{path}: {name} holds {kind}, not an array of numbers{inside}")
         if not 0 < math.prod(shape) <= MAX_VALUES:
             raise InputError(
-                f"{self.path}: {name} has shape {list(shape)}, and a variable must hold from 1 to "
+                f"{path}: {name} has shape {list(shape)}, and a variable must hold from 1 to "
                 f"{MAX_VALUES:,} values"
             )
-        return shape
+        return found
 
-    def read(self, field: str, name: str) -> np.ndarray:
-        """The values of a variable, in the axis order that its author saw."""
-        self.shape(field, name)
-        return self.variables[name].read()
+    def _held(self, near: str, everything: bool = True) -> str:
+        described = []
+        for name in self.names([near]):
+            if everything or name.startswith(near):
+                own = [file.variables[name] for file in self.files if name in file.variables]
+                for shape, kind, *_ in own or [one.variable for one in self.matches(name)]:
+                    described.append(f"{name} {list(shape) if kind == NUMBERS else f'({kind})'}")
+        return ", ".join(described) or "nothing"
 
 
 @contextlib.contextmanager
-def open_data(path: Path) -> Iterator[DataFile]:
-    """The file at `path`. A read that fails inside the block becomes an `InputError`."""
-    suffix = path.suffix.lower()
+def open_data(field: str, paths: Sequence[Path]) -> Iterator[Data]:
+    """The files that `field` names."""
+    with contextlib.ExitStack() as stack:
+        files = []
+        for path in paths:
+            require_file(field, path)
+            with _reading(path):
+                files.append(DataFile(path, *variables_of(path, stack)))
+        yield Data(files)
+
+
+def require_file(field: str, path: Path) -> None:
+    """Refuse a path that is not a file of a known kind."""
     if not path.is_file():
-        raise InputError(f"scenario.path: there is no file {path}")
-    if suffix not in (".npz", ".mat"):
-        raise InputError(f"scenario.path: {path} must end in .npz or .mat")
+        raise InputError(f"{field}: there is no file {path}")
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{field}: {path} must end in one of {', '.join(SUFFIXES)}")
+
+
+def _within(file: DataFile, name: str) -> str:
+    first = name.partition(".")[0]
+    return name if first in file.variables else name.removeprefix(f"{file.path.stem}.")
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with contextlib.ExitStack() as stack:
-            if suffix == ".npz":
-                variables = _npz(stack.enter_context(zipfile.ZipFile(path)))
-            elif scipy.io.matlab.matfile_version(path)[0] == 2:
-                variables = _mat_hdf5(stack.enter_context(_open_hdf5(path)))
-            else:
-                variables = _mat_v5(path)
-            yield DataFile(path, variables)
+        yield
     except InputError:
         raise
+    except PermissionError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
     except READ_ERRORS as error:
         raise InputError(
-            f"cannot read {path}; it is truncated, damaged or not a {suffix} file ({error})"
+            f"cannot read {path}; it is truncated, damaged or not a {path.suffix} file ({error})"
         ) from None
     except MemoryError:
         raise InputError(f"{path} does not fit in memory; split it into smaller files") from None
-
-
-def _npz(archive: zipfile.ZipFile) -> dict[str, Variable]:
-    def describe(member: str) -> Variable:
-        def read() -> np.ndarray:
-            with archive.open(member) as file:
-                return np.lib.format.read_array(file, allow_pickle=False)
-
-        with archive.open(member) as file:
-            old = np.lib.format.read_magic(file) == (1, 0)
-            header = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            )
-            shape, _, dtype = header(file)
-        other = "pickled objects, which are never loaded" if dtype.hasobject else f"{dtype} values"
-        return Variable(shape, "numbers" if dtype.kind in "biufc" else other, read)
-
-    members = [member for member in archive.namelist() if member.endswith(".npy")]
-    return {member.removesuffix(".npy"): describe(member) for member in members}
-
-
-def _mat_v5(path: Path) -> dict[str, Variable]:
-    def describe(name: str, shape: tuple[int, ...], kind: str) -> Variable:
-        return Variable(
-            shape,
-            "numbers" if kind in MATLAB_NUMBERS else f"a MATLAB {kind}",
-            lambda: scipy.io.loadmat(path, variable_names=[name])[name],
-        )
-
-    return {entry[0]: describe(*entry) for entry in scipy.io.whosmat(path)}
-
-
-def _open_hdf5(path: Path) -> Any:
-    try:
-        import h5py
-    except ImportError:
-        raise InputError(
-            f"{path} is an HDF5 file and needs h5py, which has no build for Python 3.15 yet; "
-            "use Python 3.14, or save the file with -v7 or as .npz"
-        ) from None
-    return h5py.File(path, "r")
-
-
-def _mat_hdf5(file: Any) -> dict[str, Variable]:
-    def describe(node: Any) -> Variable:
-        def read() -> np.ndarray:
-            if node.dtype.names is None:
-                return node[()].T
-            part = np.promote_types(node.dtype["real"], np.float32)
-            pairs = node.astype([("real", part), ("imag", part)])[()]
-            return pairs.view(np.promote_types(part, np.complex64)).T
-
-        kind = np.bytes_(node.attrs.get("MATLAB_class", "double")).decode()
-        if not hasattr(node, "dtype"):
-            return Variable((), "a struct or a sparse matrix", read)
-        numeric = node.dtype.kind in "biufc" or set(node.dtype.names or ()) == {"real", "imag"}
-        # MATLAB writes its axes in reverse, and an empty array as the list of its sizes.
-        shape = tuple(node[()].tolist()) if node.attrs.get("MATLAB_empty") else node.shape[::-1]
-        usable = numeric and kind in MATLAB_NUMBERS
-        return Variable(shape, "numbers" if usable else f"a MATLAB {kind}", read)
-
-    return {name: describe(node) for name, node in file.items() if not name.startswith("#")}

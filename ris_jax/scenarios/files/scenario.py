@@ -1,52 +1,59 @@
 """A channel file as a scenario."""
 
 import dataclasses
-import weakref
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, override
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.fields import STATIC, Count, InputError, NonNegative, Rule, Seed, checked
-from ris_jax.physics import Channels
-from ris_jax.scenarios.base import draw_keys
-from ris_jax.scenarios.downlink import Downlink, Draw, NoiseDbm, PowerDbm, check_draw_size
-from ris_jax.scenarios.files.layout import Link, agreed_sizes, parse_layout, read_link
+from ris_jax.environment import Inputs
+from ris_jax.fields import (
+    STATIC,
+    Count,
+    InputError,
+    NoiseDbm,
+    NonNegative,
+    PowerDbm,
+    Rule,
+    Seed,
+    checked,
+)
+from ris_jax.physics import Cascade, Channels
+from ris_jax.physics.channels import AnyChannels
+from ris_jax.scenarios.base import Part, Trained, draw_keys
+from ris_jax.scenarios.downlink import Downlink, Draw
+from ris_jax.scenarios.downlink.draws import check_snr
+from ris_jax.scenarios.files.contents import FIELD, Contents, read_contents
+from ris_jax.scenarios.files.layout import OWN_AXES
 from ris_jax.scenarios.files.readers import open_data
 
 Share = Annotated[float, Rule("between 0 and 1", lambda value: 0 < value < 1), STATIC]
-SIZES = ("draws", "surfaces", "elements", "antennas", "users")
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class _Contents:
-    links: dict[str, Link]
-    sizes: tuple[int, ...] = dataclasses.field(metadata={"static": True})
-
-
-# Copies of a scenario share one reading of the file for as long as any of them lives.
-_CONTENTS: weakref.WeakValueDictionary[Any, _Contents] = weakref.WeakValueDictionary()
 
 
 class ChannelFile(Downlink):
-    """Draws from a ``.npz`` or ``.mat`` file. Sizes come from the file."""
+    """Draws from the user's own files. Sizes come from them."""
 
-    attached: ClassVar[tuple[str, ...]] = ("_contents", "_order")
-    replaced_by: ClassVar[tuple[str, ...]] = ("path",)
+    attached: ClassVar[tuple[str, ...]] = ("_links", "_order")
+    contents: ClassVar[Contents]
+    """Set for each object, and not carried into compiled code."""
+    weights_variable: ClassVar[str | None] = None
+    unseen: ClassVar[np.ndarray | None] = None
+    """The draws to score in place of the test draws, where a policy has seen some of those."""
 
     name: str = "file"
-    path: str = dataclasses.field()
+    path: str | tuple[str, ...] = dataclasses.field()
     power_dbm: PowerDbm = dataclasses.field()
     noise_dbm: NoiseDbm = dataclasses.field()
     direct: str | None = "direct"
-    """``variable:axes[:conj]``, or null for no direct link. The default may be absent."""
-    bs_ris: str = "bs_ris"
-    ris_user: str = "ris_user"
+    """``variable:axes[:conj]``, or null for no such link. Each default may be absent."""
+    bs_ris: str | None = "bs_ris"
+    ris_user: str | None = "ris_user"
+    cascaded: str | None = "cascaded"
+    """The path through each element, in place of the two hops."""
     weights: tuple[NonNegative, ...] | str | None = None  # type: ignore[assignment]
     """A list, or the variable that holds it."""
     draws: Count | None = None
@@ -59,25 +66,28 @@ class ChannelFile(Downlink):
     test_fraction: Share = 0.2
     validation_fraction: Share = 0.1
 
+    @override
     def complete(self) -> dict[str, Any]:
-        path = Path(self.path).expanduser().resolve()
-        contents = self._read(path)
-        sizes = dict(zip(SIZES, contents.sizes, strict=True))
-        for name, size in sizes.items():
+        paths = _paths(self.path)
+        contents = read_contents(paths, {link: getattr(self, link) for link in OWN_AXES})
+        for name, size in contents.sizes.items():
             if getattr(self, name) not in (None, size):
-                raise InputError(f"scenario.{name}={getattr(self, name)}, but {path} has {size}")
-        order = np.arange(sizes["draws"], dtype=np.int32)
+                raise InputError(
+                    f"scenario.{name}={getattr(self, name)}, but {self.path} has {size}"
+                )
+        order = np.arange(contents.sizes["draws"], dtype=np.int32)
         if self.split_seed is not None:
             # NumPy keeps this generator's stream fixed across versions, as stored runs need.
             np.random.RandomState(self.split_seed).shuffle(order)
-        found = {"path": str(path), "_contents": contents, "_order": order, **sizes}
+        found: dict[str, Any] = {"contents": contents, "_links": contents.links, "_order": order}
+        found["path"] = str(paths[0]) if len(paths) == 1 else tuple(map(str, paths))
         if isinstance(self.weights, str):
-            with open_data(path) as file:
-                weights = file.read("scenario.weights", self.weights).squeeze()
-            where = f"{path}: {self.weights}"
-            found["weights"] = checked(where, np.atleast_1d(weights), tuple[NonNegative, ...])
-        return found
+            values, where = self._vector(self.weights), f"{self.path}: {self.weights}"
+            found["weights"] = checked(where, values, tuple[NonNegative, ...])
+            found["weights_variable"] = self.weights
+        return found | contents.sizes
 
+    @override
     def check(self) -> None:
         super().check()
         if self.fixed_channel:
@@ -87,58 +97,122 @@ class ChannelFile(Downlink):
                 f"{self.path} has {self.draws} draw(s), too few to split into training, validation "
                 "(scenario.validation_fraction) and test (scenario.test_fraction) draws"
             )
+        self.check_form(self._take(np.zeros(1, int)))
+        unused = self.contents.unused if self.direct else ()
+        if self.weights and self.draws == self.antennas == 1:
+            unused = tuple(name for name in unused if tuple(self._vector(name)) != self.weights)
+        if unused:
+            raise InputError(
+                f"{' and '.join(unused)} in {self.path} would fit as the direct link; give "
+                f"scenario.direct={unused[0]}:AXES, or scenario.direct=null if there is none"
+            )
 
-    def held_out(self, seed: int) -> Self:
-        return self.replace(split_seed=seed) if self.split_seed is None else self
+    @override
+    def replace(self, **changes: Any) -> Self:
+        changed = super().replace(**changes)
+        same = "weights" not in changes
+        return changed.carrying(weights_variable=self.weights_variable) if same else changed
 
-    def sample_count(self, requested: int | None) -> int:
-        available = len(self._rows("test"))
-        if requested and requested > available:
+    @staticmethod
+    def direct_as_read(fields: Mapping[str, Any]) -> str | None:
+        """A stored run's `direct`, or None if that was the default and its file has none."""
+        with open_data(FIELD, _paths(fields["path"])) as data:
+            absent = fields["direct"] == "direct" and not data.matches("direct")
+        return None if absent else fields["direct"]
+
+    @classmethod
+    def layout_from(cls, trained: Trained, typed: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields of a run on files that carry over to the files that `typed` names."""
+        old = trained.fields
+        with open_data(FIELD, _paths(checked(FIELD, typed["path"], str | tuple[str, ...]))) as data:
+            kept = {
+                link: old[link]
+                for link in OWN_AXES
+                if link in old and (old[link] is None or data.matches(old[link].partition(":")[0]))
+            }
+            if "direct" not in kept and not data.matches("direct"):
+                # A link that the run named is asked for, and never goes missing in silence.
+                kept["direct"] = old["direct"]
+        if "weights" in typed or old["weights"] is None:
+            return kept
+        if "weights_variable" not in trained.result and typed["path"] != old["path"]:
+            raise InputError(
+                f"the run has weights {old['weights']}, which may belong to its own file; give "
+                "scenario.weights as a list, a variable or null"
+            )
+        return kept | {"weights": trained.result.get("weights_variable") or old["weights"]}
+
+    @override
+    def prepared(self, seed: int, inputs: Inputs | None = None, trains: bool = False) -> Self:
+        scenario = super().prepared(seed, inputs, trains)
+        return scenario.replace(split_seed=seed) if trains and self.split_seed is None else scenario
+
+    @override
+    def draw_count(self, requested: int | None, part: Part = "test") -> int:
+        available = len(self._rows(part))
+        if part == "test" and requested and requested > available:
             raise InputError(f"samples={requested}, but {self.path} has {available} test draws")
-        return requested or available
+        return min(requested or available, available)
 
-    def validation_count(self, requested: int) -> int:
-        return min(requested, len(self._rows("validation")))
-
-    def channels(self, key: PRNGKeyArray) -> Channels:
+    @override
+    def channels(self, key: PRNGKeyArray) -> AnyChannels:
         """One of the training draws."""
         position = jax.random.randint(key, (), 0, self._split_counts()[0])
         return self._take(jnp.asarray(vars(self)["_order"])[position])
 
-    def problems(self, key: PRNGKeyArray, indices: np.ndarray) -> Draw:
-        return self._stored(key, self._rows("test")[indices])
+    @override
+    def problems(self, key: PRNGKeyArray, indices: np.ndarray, part: Part = "test") -> Draw:
+        rows = self._rows(part)[indices]
+        channels = self._take(rows)
+        check_snr(channels, self.surface, self.power_dbm, self.noise_dbm)
+        if self.csi_error == 0:
+            return Draw(channels, None)
+        return Draw(channels, _estimates(self, key, rows, channels))
 
-    def validation_problems(self, key: PRNGKeyArray, indices: np.ndarray) -> Draw:
-        return self._stored(key, self._rows("validation")[indices])
+    @override
+    def chosen_methods(self, names: tuple[str, ...] | None) -> tuple[str, ...]:
+        direct_alone = self.contents.present == ("direct",)
+        return super().chosen_methods(("no_ris",) if names is None and direct_alone else names)
 
+    @override
     def record(self, count: int) -> dict[str, Any]:
-        if self.split_seed is None:
-            return {}
+        record = {"links": list(self.contents.present), "weights_variable": self.weights_variable}
+        if self.split_seed is None and self.unseen is None:
+            return record
         training, validation, _ = self._split_counts()
         split = {"seed": self.split_seed, "training": training, "validation": validation}
-        return {"split": split | {"test_draws": self._rows("test")[:count].tolist()}}
+        scored = {"test_draws": self._rows("test")[:count].tolist()}
+        return record | {"split": (split if self.unseen is None else {}) | scored}
 
-    def caveats(self, trained_on: Mapping[str, Any]) -> list[str]:
-        if trained_on.get("path") != self.path or trained_on["split_seed"] == self.split_seed:
-            return []
-        return ["the policy trained on some of these draws; omit scenario.path to score the others"]
+    def seen_marks(self) -> np.ndarray:
+        """The fingerprints of the training and validation draws."""
+        return self.contents.telling_marks(vars(self)["_order"][: sum(self._split_counts()[:2])])
 
-    def _read(self, path: Path) -> _Contents:
-        texts = {"bs_ris": self.bs_ris, "ris_user": self.ris_user, "direct": self.direct}
-        with open_data(path) as file:
-            status = path.stat()
-            identity = (path, status.st_mtime_ns, status.st_size, *texts.values())
-            if (known := _CONTENTS.get(identity)) is not None:
-                return known
-            if self.direct == "direct" and "direct" not in file.variables:
-                texts["direct"] = None
-            layouts = {link: parse_layout(file, link, t) for link, t in texts.items() if t}
-            sizes = agreed_sizes(file, layouts)
-            check_draw_size(*(sizes[name] for name in SIZES[1:]))
-            links = {link: read_link(file, link, layout) for link, layout in layouts.items()}
-        links.setdefault("direct", Link(np.zeros((1, sizes["users"], sizes["antennas"])), False))
-        contents = _CONTENTS[identity] = _Contents(links, tuple(sizes[name] for name in SIZES))
-        return contents
+    @override
+    def for_policy(self, trained: Trained) -> tuple[Self, list[str]]:
+        _, caveats = super().for_policy(trained)
+        if "split_seed" not in trained.fields:
+            return self, caveats
+        if trained.marks is None:
+            unknown = f"{trained.fields['path']} is gone, so the policy may have seen these draws"
+            return self, [*caveats, unknown]
+        seen = np.isin(self.contents.marks, trained.marks).any(0)
+        split = ("split_seed", "test_fraction", "validation_fraction")
+        as_trained = all(getattr(self, name) == trained.fields[name] for name in split)
+        as_trained &= np.array_equal(self.seen_marks(), trained.marks)
+        if as_trained or not seen[self._rows("test")].any():
+            return self, caveats
+        if seen.all():
+            raise InputError(f"the policy trained on every draw of {self.path}; none is unseen")
+        told = (
+            f"the policy trained on {seen.sum()} of these {self.draws} draws, so only its "
+            "held-out draws are scored"
+        )
+        return self.carrying(unseen=np.flatnonzero(~seen)), [*caveats, told]
+
+    def _vector(self, name: str) -> np.ndarray:
+        with open_data(FIELD, _paths(self.path)) as data:
+            return np.atleast_1d(data.numbers("scenario.weights", name).read().squeeze())
 
     def _split_counts(self) -> tuple[int, int, int]:
         """Training, validation and test draws, which lie in that order in the shuffle."""
@@ -149,22 +223,30 @@ class ChannelFile(Downlink):
         validation, test = (max(round(share * draws), 1) for share in held)
         return draws - validation - test, validation, test
 
-    def _rows(self, part: str) -> np.ndarray:
+    def _rows(self, part: Part) -> np.ndarray:
         order = vars(self)["_order"]
+        if self.unseen is not None:
+            return self.unseen
         if self.split_seed is None:
             return order
         _, validation, test = np.split(order, np.cumsum(self._split_counts()[:2]))
         return np.sort(test if part == "test" else validation)
 
-    def _take(self, rows: Any) -> Channels:
-        links = vars(self)["_contents"].links
-        return Channels(*(links[name].take(rows) for name in Channels._fields))
+    def _take(self, rows: Array | np.ndarray) -> AnyChannels:
+        links = vars(self)["_links"]
+        form = Cascade if "cascaded" in links else Channels
+        return form._make(links[name].take(rows) for name in form._fields)
 
-    def _stored(self, key: PRNGKeyArray, rows: np.ndarray) -> Draw:
-        channels = self._take(rows)
-        return Draw(channels, _estimates(self, key, rows, channels))
+
+def _paths(path: str | tuple[str, ...]) -> list[Path]:
+    if not path:
+        raise InputError(f"{FIELD} is empty; give a file or a list of files")
+    listed = [path] if isinstance(path, str) else path
+    return list(dict.fromkeys(Path(one).expanduser().resolve() for one in listed))
 
 
 @jax.jit
-def _estimates(scenario: ChannelFile, key: PRNGKeyArray, rows: Any, true: Channels) -> Any:
+def _estimates(
+    scenario: ChannelFile, key: PRNGKeyArray, rows: Array, true: AnyChannels
+) -> AnyChannels | None:
     return jax.vmap(scenario.observed)(draw_keys(key, rows), true).estimate

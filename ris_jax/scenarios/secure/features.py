@@ -1,16 +1,14 @@
 """What the agent sees: only things that the base station measures, is told, or remembers."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ris_jax.physics import abs2, normalize, power_to_db
 from ris_jax.scenarios.secure import link
-
-if TYPE_CHECKING:
-    from ris_jax.scenarios.secure.scenario import Secure
+from ris_jax.scenarios.secure.cell import Cell
 
 NEAR_BEAMS, AROUND_BEAMS = 3, 6
 """How far to each side `gain_balance_db` and `tried_balance` look."""
@@ -54,30 +52,30 @@ class Memory(NamedTuple):
     """For each beam: visits, and the sums of their rewards and strongest gains."""
 
 
-def names(scenario: "Secure") -> tuple[str, ...]:
+def names(cell: Cell) -> tuple[str, ...]:
     """The name of each entry of the observation."""
-    if scenario.formulation == "structured":
+    if cell.formulation == "structured":
         return Features._fields
-    users, antennas = range(scenario.users), range(scenario.antennas)
+    users, antennas = range(cell.users), range(cell.antennas)
     entries = [f"h_user{user}_ant{antenna}" for user in users for antenna in antennas]
-    entries += [f"element{element}" for element in range(scenario.elements)]
+    entries += [f"element{element}" for element in range(cell.elements)]
     return tuple(f"{entry}_{part}" for entry in entries for part in ("re", "im"))
 
 
-def first_memory(scenario: "Secure", outcome: link.Outcome) -> Memory:
+def first_memory(cell: Cell, outcome: link.Outcome) -> Memory:
     """The memory to which an episode's first measurement, `outcome`, is no change."""
-    return Memory(outcome, jnp.zeros((3, scenario.elements)))
+    return Memory(outcome, jnp.zeros((3, cell.elements)))
 
 
 def observe(
-    scenario: "Secure", memory: Memory, beam: Array, turn: Array, outcome: link.Outcome
+    cell: Cell, memory: Memory, beam: Array, turn: Array, outcome: link.Outcome
 ) -> tuple[Memory, Float[Array, " features"]]:
     """The memory and the observation after `turn` led to `beam`, and `outcome` was measured."""
-    if scenario.formulation == "paper":
-        entries = jnp.append(outcome.estimate, link.beam_reflection(scenario, beam))
+    if cell.formulation == "paper":
+        entries = jnp.append(outcome.estimate, link.beam_reflection(cell, beam))
         return memory, jnp.stack([entries.real, entries.imag], 1).ravel()
 
-    beams = scenario.elements
+    beams = cell.elements
     offsets = (jnp.arange(beams) - beam + beams // 2) % beams - beams // 2
     user_gains_db = power_to_db(abs2(outcome.estimate).sum(1) + 1e-12)
     measured = jnp.stack([1, outcome.reward, user_gains_db.max()])
@@ -86,7 +84,7 @@ def observe(
     tried = totals[0] > 0
     gains_db = jnp.where(tried, totals[2] / jnp.maximum(totals[0], 1), -jnp.inf)
     # Half of the gain that random phases give on average.
-    background_db = 10 * math.log10(scenario.antennas * beams / 2)
+    background_db = 10 * math.log10(cell.antennas * beams / 2)
     similarity = jnp.sum(normalize(memory.last.estimate).conj() * normalize(outcome.estimate)).real
 
     def balance(values: Array, reach: int) -> Array:
@@ -99,7 +97,7 @@ def observe(
         strong_gain_db=user_gains_db.max(),
         weak_gain_db=user_gains_db.min(),
         last_turn_beams=turn,
-        beam_angle_deg=link.beam_angle_deg(scenario, beam),
+        beam_angle_deg=link.beam_angle_deg(cell, beam),
         beam_visits=visits,
         beam_reward_bps_hz=reward_sum / visits,
         beam_gain_db=gain_sum_db / visits,

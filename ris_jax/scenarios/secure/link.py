@@ -1,7 +1,7 @@
 """The secure downlink: layouts, fading, the surface's beams and what one step achieves."""
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +11,9 @@ from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
 from ris_jax import physics
 from ris_jax.physics import Channels
+from ris_jax.physics.precoding import zero_forcing
 from ris_jax.physics.surface import phase_step_rad
-from ris_jax.solvers.precoders import zero_forcing
-
-if TYPE_CHECKING:
-    from ris_jax.scenarios.secure.scenario import Secure
+from ris_jax.scenarios.secure.cell import Cell
 
 type Layout = Float[Array, "receivers 3"]
 """Positions in metres: the users, then the eavesdropper."""
@@ -37,21 +35,21 @@ class Outcome(NamedTuple):
     reward: Float[Array, ""]
 
 
-def draw_layout(scenario: "Secure", key: PRNGKeyArray) -> Layout:
+def draw_layout(cell: Cell, key: PRNGKeyArray) -> Layout:
     """Receivers uniform over the square, all at one height."""
-    ground = scenario.area_m * jax.random.uniform(key, (scenario.users + 1, 2))
-    return jnp.pad(ground, ((0, 0), (0, 1)), constant_values=scenario.receiver_height_m)
+    ground = cell.area_m * jax.random.uniform(key, (cell.users + 1, 2))
+    return jnp.pad(ground, ((0, 0), (0, 1)), constant_values=cell.receiver_height_m)
 
 
-def line_of_sight(scenario: "Secure", layout: Layout) -> Channels:
+def line_of_sight(cell: Cell, layout: Layout) -> Channels:
     """Each array's steering vector toward the other end. Antennas lie along x, elements along y."""
-    station, surface = jnp.array(scenario.bs_position_m), jnp.array(scenario.surface_position_m)
+    station, surface = jnp.array(cell.bs_position_m), jnp.array(cell.surface_position_m)
 
     def from_station(target: Array) -> Array:
-        return physics.steering(scenario.antennas, physics.normalize(target - station)[0])
+        return physics.steering(cell.antennas, physics.normalize(target - station)[0])
 
     def from_surface(target: Array) -> Array:
-        return physics.steering(scenario.elements, physics.normalize(target - surface)[1])
+        return physics.steering(cell.elements, physics.normalize(target - surface)[1])
 
     bs_ris = jnp.outer(from_surface(station), from_station(surface))
     return Channels(
@@ -59,33 +57,31 @@ def line_of_sight(scenario: "Secure", layout: Layout) -> Channels:
     )
 
 
-def fade(scenario: "Secure", key: PRNGKeyArray, sight: Channels) -> Fading:
+def fade(cell: Cell, key: PRNGKeyArray, sight: Channels) -> Fading:
     """Rician links of unit mean power around `sight`, with fresh scattering."""
     error = jnp.zeros_like(sight.direct[:-1])
     # One flat draw takes half the time of one draw for each link.
     flat, unravel = ravel_pytree(Fading(sight, error))
     noise = unravel(physics.complex_normal(key, flat.shape))
-    mix = functools.partial(physics.rician, factor=scenario.rician_factor)
-    return Fading(jax.tree.map(mix, sight, noise.channels), scenario.csi_error**0.5 * noise.error)
+    mix = functools.partial(physics.rician, factor=cell.rician_factor)
+    return Fading(jax.tree.map(mix, sight, noise.channels), cell.csi_error**0.5 * noise.error)
 
 
-def transmit(
-    scenario: "Secure", fading: Fading, reflection: Complex[Array, " elements"]
-) -> Outcome:
+def transmit(cell: Cell, fading: Fading, reflection: Complex[Array, " elements"]) -> Outcome:
     """One step through this fading, with the surface set to `reflection`."""
     h = physics.effective_channel(fading.channels, reflection[None])
-    return serve(scenario, h, fading.error)
+    return serve(cell, h, fading.error)
 
 
-def serve(scenario: "Secure", h: Complex[Array, "receivers antennas"], error: Array) -> Outcome:
+def serve(cell: Cell, h: Complex[Array, "receivers antennas"], error: Array) -> Outcome:
     """Zero forcing on the estimate with unit power for each user, judged on the true channel."""
     users, eavesdropper = h[:-1], h[-1]
     estimate = users + error
     precoder = unit_power_beams(estimate)
-    rates = physics.user_rates(users, precoder, scenario.noise)
-    secrecy = physics.secrecy_rates(users, eavesdropper, precoder, scenario.noise)
-    outage = jnp.any(secrecy < scenario.secrecy_target).astype(rates.dtype)
-    return Outcome(estimate, rates, outage, rates.sum() - scenario.outage_penalty * outage)
+    rates = physics.user_rates(users, precoder, cell.noise)
+    secrecy = physics.secrecy_rates(users, eavesdropper, precoder, cell.noise)
+    outage = jnp.any(secrecy < cell.secrecy_target).astype(rates.dtype)
+    return Outcome(estimate, rates, outage, rates.sum() - cell.outage_penalty * outage)
 
 
 def unit_power_beams(h: Complex[Array, "users antennas"]) -> Complex[Array, "antennas users"]:
@@ -98,19 +94,19 @@ def unit_power_beams(h: Complex[Array, "users antennas"]) -> Complex[Array, "ant
     return physics.normalize(jnp.where((h != 0).any(1).all(), adjugate, h.conj().T), axis=0)
 
 
-def beam_reflection(scenario: "Secure", beam: Array) -> Complex[Array, " elements"]:
-    """The DFT beam ``exp(j·2π·beam·n/M)``, at the scenario's phase resolution."""
-    size = scenario.elements
+def beam_reflection(cell: Cell, beam: Array) -> Complex[Array, " elements"]:
+    """The DFT beam ``exp(j·2π·beam·n/M)``, at the cell's phase resolution."""
+    size = cell.elements
     cycles = np.arange(size) / size
-    if scenario.bits is not None:
+    if cell.bits is not None:
         # Many phases lie midway between two B-bit ones; these all round upward.
-        levels = 2 * np.pi / phase_step_rad(scenario.bits)
+        levels = 2 * np.pi / phase_step_rad(cell.bits)
         cycles = np.floor(np.arange(size) * levels / size + 0.5) / levels
     return jnp.asarray(np.exp(2j * np.pi * cycles))[beam * jnp.arange(size) % size]
 
 
-def beam_angle_deg(scenario: "Secure", beam: Array) -> Array:
+def beam_angle_deg(cell: Cell, beam: Array) -> Array:
     """Where a beam sends the base station's signal: from broadside, positive toward +y."""
-    station, surface = jnp.array(scenario.bs_position_m), jnp.array(scenario.surface_position_m)
-    cosine = 2 * beam / scenario.elements - physics.normalize(station - surface)[1]
+    station, surface = jnp.array(cell.bs_position_m), jnp.array(cell.surface_position_m)
+    cosine = 2 * beam / cell.elements - physics.normalize(station - surface)[1]
     return jnp.degrees(jnp.arcsin((cosine + 1) % 2 - 1))

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.scenarios.uav.audit import TASK_TOLERANCE
-from ris_jax.scenarios.uav.links import mean_secrecy, secrecy_map, slot_rates, task_megabits
+from ris_jax.scenarios.uav.links import slot_rates, task_megabits
+from ris_jax.scenarios.uav.maps import mean_secrecy, secrecy_map
 from ris_jax.scenarios.uav.site import Site
 from ris_jax.solvers.flight.dp import dp
 from ris_jax.solvers.flight.grid import Flight

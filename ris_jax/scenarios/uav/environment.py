@@ -1,6 +1,6 @@
 """The one environment of the UAV scenarios, and a policy's whole flight through it."""
 
-from typing import Any
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -8,11 +8,24 @@ from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.environment import Discrete, Environment, Observation, Policy, Timestep
 from ris_jax.scenarios.uav import paper, structured
-from ris_jax.scenarios.uav.episode import Leg, State, finished, fly, take_off
+from ris_jax.scenarios.uav.episode import Flown, Leg, State, finished, fly, take_off
 from ris_jax.scenarios.uav.site import Site
 from ris_jax.solvers.flight.grid import Flight, Grid, along_line
 
-FORMULATIONS: dict[str, Any] = {"structured": structured, "paper": paper}
+
+class Formulation(Protocol):
+    """What the modules `structured` and `paper` both provide."""
+
+    def action_sizes(self, site: Site) -> tuple[int, ...]: ...
+    def feature_names(self, site: Site) -> tuple[str, ...]: ...
+    def begin(self, site: Site, key: PRNGKeyArray) -> State: ...
+    def cut_short(self, site: Site, state: State) -> Array: ...
+    def observe(self, site: Site, state: State) -> Observation: ...
+    def decode(self, site: Site, state: State, action: Array) -> Leg: ...
+    def reward(self, site: Site, before: State, flown: Flown, after: State) -> Array: ...
+
+
+FORMULATIONS: dict[str, Formulation] = {"structured": structured, "paper": paper}
 
 
 def reset(key: PRNGKeyArray, site: Site) -> tuple[State, Observation]:
@@ -42,10 +55,12 @@ def follow(
     """The flight of `policy` from the real start, and how many of its moves were refused."""
     form = FORMULATIONS[site.formulation]
 
-    def going(carry: tuple[State, Any, Array]) -> Array:
+    def going(carry: tuple[State, tuple[Array, Leg], Array]) -> Array:
         return (carry[0].slot < site.slots) & ~finished(site, carry[0])
 
-    def act(carry: tuple[State, Any, Array]) -> tuple[State, Any, Array]:
+    def act(
+        carry: tuple[State, tuple[Array, Leg], Array],
+    ) -> tuple[State, tuple[Array, Leg], Array]:
         state, log, refusals = carry
         action = policy(jax.random.fold_in(key, state.legs), form.observe(site, state))
         after, flown = fly(site, state, form.decode(site, state, action))

@@ -12,9 +12,6 @@ from ris_jax.physics.surface import quantize, random_reflection
 from ris_jax.physics.units import db_to_power, power_to_db
 from ris_jax.scenarios.uav.site import Site
 
-PHASE_DRAWS, PHASE_STRATA = 16_384, 256
-"""Random phases are averaged over one draw from each stratum of a larger sample."""
-
 
 class Rates(NamedTuple):
     """What the served user receives, and how much of it is secret, in bit/s/Hz."""
@@ -30,37 +27,13 @@ def slot_rates(
     if site.phases == "random":
         key = jax.random.fold_in(phase_key, slot)
         reflection = random_reflection(key, (site.elements,), site.bits)
-        return _rates(site, uav, user, _surface_gains(site, reflection, uav, user))
-    return _rates(site, uav, user, _steady_gains(site, uav, user))
+        return rates_at(site, uav, user, surface_gains(site, reflection, uav, user))
+    return rates_at(site, uav, user, steady_gains(site, uav, user))
 
 
 def task_megabits(site: Site, rates: Rates, duration: Array) -> Array:
     """What a slot contributes to the served user's task."""
     return site.bandwidth_mhz * duration * (rates.secrecy if site.delivery else rates.rate)
-
-
-def mean_secrecy(site: Site, uav: Float[Array, "*batch 3"]) -> Float[Array, "users *batch"]:
-    """Each user's secrecy rate at the given positions, averaged over random phases."""
-
-    def for_user(user: Array) -> Array:
-        if site.phases == "random":
-            total, _ = jax.lax.scan(
-                lambda total, gains: (total + _rates(site, flat, user, gains).secrecy, None),
-                jnp.zeros(len(flat)),
-                _typical_random_gains(site, user),
-            )
-            return total / PHASE_STRATA
-        # Batches bound the memory that the sums over elements take.
-        gains = jax.lax.map(lambda at: _steady_gains(site, at, user), flat, batch_size=1024)
-        return _rates(site, flat, user, gains).secrecy
-
-    flat = uav.reshape(-1, 3)
-    return jax.lax.map(for_user, jnp.arange(site.user_count)).reshape(-1, *uav.shape[:-1])
-
-
-def secrecy_map(site: Site) -> Float[Array, "users levels columns rows"]:
-    """`mean_secrecy` in every cell."""
-    return mean_secrecy(site, site.grid.every_position())
 
 
 def free_space_rate(site: Site) -> Array:
@@ -73,11 +46,10 @@ def free_space_rate(site: Site) -> Array:
 def _snr_at_unit_gain(site: Site) -> Array:
     over_band = site.noise_dbm_per_hz + 60 + power_to_db(site.bandwidth_mhz)
     noise_dbm = over_band if site.noise_dbm is None else site.noise_dbm
-    # The limit keeps every ratio within float32, far above any physical link budget.
-    return db_to_power(jnp.minimum(jnp.subtract(site.power_dbm, noise_dbm), 240))
+    return db_to_power(jnp.subtract(site.power_dbm, noise_dbm))
 
 
-def _rates(site: Site, uav: Array, user: Array, gains: tuple[ArrayLike, ArrayLike]) -> Rates:
+def rates_at(site: Site, uav: Array, user: Array, gains: tuple[ArrayLike, ArrayLike]) -> Rates:
     def rate(ground: Array, surface_gain: ArrayLike) -> Array:
         visible = air.los_probability(air.elevation_deg(uav, ground), site.los_a, site.los_b)
         gain = air.air_to_ground_gain(
@@ -98,13 +70,13 @@ def _cosines(site: Site, *points: Array) -> list[Array]:
     return [air.surface_cosine(site.surface_point, point) for point in points]
 
 
-def _surface_gains(site: Site, reflection: Array, uav: Array, user: Array) -> tuple[Array, Array]:
+def surface_gains(site: Site, reflection: Array, uav: Array, user: Array) -> tuple[Array, Array]:
     """The surface's gain toward the served user and toward the eavesdropper."""
     source, served, spy = _cosines(site, uav, site.user_points[user], site.eavesdropper_point)
     return air.array_gain(reflection, served - source), air.array_gain(reflection, spy - source)
 
 
-def _steady_gains(site: Site, uav: Array, user: Array) -> tuple[ArrayLike, ArrayLike]:
+def steady_gains(site: Site, uav: Array, user: Array) -> tuple[ArrayLike, ArrayLike]:
     if site.phases == "none":
         return 0.0, 0.0
     source, users, spy = _cosines(site, uav, site.user_points, site.eavesdropper_point)
@@ -113,17 +85,4 @@ def _steady_gains(site: Site, uav: Array, user: Array) -> tuple[ArrayLike, Array
         return float(site.elements**2), air.array_gain(jnp.ones(site.elements), spy - users)[user]
     reflection = quantize(air.phase_ramp(site.elements, source - users[user]), site.bits)
     # Rounding makes the gains ripple with position; `sca` follows the trend, not the ripple.
-    return jax.lax.stop_gradient(_surface_gains(site, reflection, uav, user))
-
-
-def _typical_random_gains(site: Site, user: Array) -> tuple[Array, Array]:
-    # Uniform phases absorb the UAV's direction, so one sample serves every position.
-    def draw(key: PRNGKeyArray) -> tuple[Array, Array]:
-        reflection = random_reflection(key, (site.elements,), site.bits)
-        return _surface_gains(site, reflection, site.grid.position(site.grid.start), user)
-
-    keys = jax.random.split(jax.random.key(0), PHASE_DRAWS)
-    served, spy = jax.lax.map(draw, keys, batch_size=PHASE_STRATA)
-    stride = PHASE_DRAWS // PHASE_STRATA
-    chosen = jnp.argsort(jnp.arctan2(served, spy))[stride // 2 :: stride]
-    return served[chosen], spy[chosen]
+    return jax.lax.stop_gradient(surface_gains(site, reflection, uav, user))

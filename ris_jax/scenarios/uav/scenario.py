@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self, override
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from ris_jax.environment import Environment, Policy
 from ris_jax.fields import Count, InputError
-from ris_jax.scenarios.base import Method, Metric
+from ris_jax.scenarios.base import Kind, Method, Metric, Part, Scenario, Trained
 from ris_jax.scenarios.uav import baselines, environment
 from ris_jax.scenarios.uav.audit import Audit, audit
 from ris_jax.scenarios.uav.site import LegSlots, Site
@@ -53,24 +53,28 @@ DELIVERY_METHODS = {
 }
 
 
-class Uav(Site):
+class Uav(Site, Scenario[Array, Solution]):
     """Fly for the highest mean secrecy rate. A problem is the seed of a flight's random phases."""
 
     usual_agent: ClassVar[str] = "ddqn"
     references: ClassVar[tuple[str, ...]] = ("dp",)
+    kinds: ClassVar[Mapping[str, Kind]] = {"straight": "rule"}
     policy_fields: ClassVar[tuple[str, ...]] = ("formulation",)
 
     @property
+    @override
     def metrics(self) -> tuple[Metric, ...]:
         return (SECRECY_RATE, *CONSTRAINTS)
 
     @property
+    @override
     def tuning(self) -> str:
         if self.formulation == "paper":
             return "uav_paper"
         return "uav_delivery" if self.delivery else "uav"
 
-    def sample_count(self, requested: int | None) -> int:
+    @override
+    def draw_count(self, requested: int | None, part: Part = "test") -> int:
         """One flight, unless random phases make flights differ."""
         if self.phases != "random":
             return 1
@@ -78,6 +82,7 @@ class Uav(Site):
             raise InputError(f"samples is at most {MAX_FLIGHTS} whole flights, not {requested}")
         return requested or RANDOM_PHASE_FLIGHTS
 
+    @override
     def environment(self, discrete: bool) -> Environment:
         if not discrete:
             raise InputError(
@@ -86,24 +91,34 @@ class Uav(Site):
             )
         return environment.environment(self)
 
+    @override
     def draw(self, key: PRNGKeyArray) -> Array:
         return jax.random.randint(key, (), 0, 2**31 - 1, jnp.int32)
 
+    @override
     def methods(self) -> dict[str, Method]:
         return dict(DELIVERY_METHODS if self.delivery else SECRECY_METHODS)
 
-    def caveats(self, trained_on: Mapping[str, Any]) -> list[str]:
+    @override
+    def for_policy(self, trained: Trained) -> tuple[Self, list[str]]:
         now = json.loads(json.dumps(self.fields()))
-        changed = [name for name in LAYOUT_FIELDS if now[name] != trained_on.get(name)]
-        if not changed:
-            return []
-        return [f"the policy learned one layout, and scenario.{changed[0]} differs from it"]
+        changed = [name for name in LAYOUT_FIELDS if now[name] != trained.fields.get(name)]
+        return self, [
+            f"the policy learned one layout, and scenario.{name} differs from it"
+            for name in changed[:1]
+        ]
 
-    def follow(self, discrete: bool, policy: Policy, key: PRNGKeyArray, problem: Any) -> Solution:
+    @override
+    def follow(self, discrete: bool, policy: Policy, key: PRNGKeyArray, problem: Array) -> Solution:
         return Solution(*environment.follow(self, policy, key, jax.random.key(problem)), problem)
 
-    def score(self, key: PRNGKeyArray, problem: Any, solution: Solution) -> dict[str, Array]:
-        return self.measure(audit(self, jax.random.key(problem), solution.flight))
+    @override
+    def score(self, key: PRNGKeyArray, problem: Array, solution: Solution) -> dict[str, Array]:
+        report = audit(self, jax.random.key(problem), solution.flight)
+        # A flight that breaks a rule achieves nothing.
+        legal = sum(report.violations.values()) == 0
+        rate, met = jnp.where(legal, report.secrecy_rate, 0), legal & report.tasks_met
+        return self.measure(report._replace(secrecy_rate=rate, tasks_met=met))
 
     def measure(self, report: Audit) -> dict[str, Array]:
         """Each of `metrics`."""
@@ -113,6 +128,7 @@ class Uav(Site):
             "violations": jnp.sum(jnp.array(list(report.violations.values()), float)),
         }
 
+    @override
     def selection_score(self, scores: dict[str, Array]) -> Array:
         """A flight that meets every task beats any that does not, if the agent can see them."""
         rate = scores["secrecy_rate"]
@@ -120,6 +136,7 @@ class Uav(Site):
             return rate
         return jnp.where(scores["tasks_met"] < 1, scores["tasks_met"] - 1 - 1 / (1 + rate), rate)
 
+    @override
     def export(self, solutions: Solution) -> dict[str, np.ndarray]:
         """The first draw's flight, up to its end."""
         position, user, duration = (np.asarray(part[0]) for part in solutions.flight)
@@ -130,6 +147,12 @@ class Uav(Site):
             "duration": duration[:slots],
         }
 
+    @override
+    def record(self, count: int) -> dict[str, Any]:
+        links = ["direct"] * (not self.blocked) + ["bs_ris", "ris_user"] * (self.phases != "none")
+        return {"users": self.user_count, "links": links}
+
+    @override
     def details(self, solutions: Solution) -> dict[str, Any]:
         """About the flight that `export` gives."""
         flight, refused, seed = jax.tree.map(lambda leaf: leaf[0], solutions)
@@ -158,9 +181,11 @@ class UavDelivery(Uav):
     restart_every: Count | None = 60
 
     @property
+    @override
     def metrics(self) -> tuple[Metric, ...]:
         return (Metric("completion_time", "s", higher_is_better=False), SECRECY_RATE, *CONSTRAINTS)
 
+    @override
     def usual_tasks(self) -> np.ndarray:
         return np.resize(DELIVERY_MEGABITS, self.user_count)
 
@@ -170,5 +195,6 @@ class UavDelivery(Uav):
         seconds = jnp.where(report.tasks_met.all(), report.seconds, longest)
         return {"completion_time": seconds, **super().measure(report)}
 
+    @override
     def selection_score(self, scores: dict[str, Array]) -> Array:
         return scores["tasks_met"] - scores["completion_time"]

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from ris_jax.fields import (
     STATIC,
+    Config,
     Count,
     Decibels,
     Fraction,
@@ -18,13 +19,13 @@ from ris_jax.fields import (
     Seed,
     between,
 )
-from ris_jax.scenarios.base import Scenario
 from ris_jax.solvers.flight.grid import Grid
 
 STANDARD_USERS = ((250, 310), (330, 390), (620, 780), (700, 850), (850, 150), (560, 420))
 MAX_USERS = 64
 MAX_GRID_POINTS, MAX_MAP_SIZE = 1_000_000, 10_000_000
 """The solvers keep about a hundred copies of the grid, and a rate for each point and user."""
+MAX_BUDGET_DB = 240
 MAX_RUNGS = 256
 """Limit on the number of heights and of slot lengths."""
 
@@ -34,13 +35,14 @@ Side = Annotated[int, between(1, 10_000)]
 LegSlots = tuple[Annotated[int, between(1, 4096)], ...]
 
 
-class Site(Scenario):
+class Site(Config):
     """Everything that a flight's physics and rules depend on. Lengths are in metres."""
 
     delivery: ClassVar[bool] = False
     """Whether only secret bits count toward a task, and the flight ends once all are met."""
 
     name: str = "uav"
+    bits: Count | None = None
     formulation: Literal["structured", "paper"] = "structured"
 
     users: Annotated[int, between(1, MAX_USERS)] | None = None
@@ -113,7 +115,7 @@ class Site(Scenario):
         return jnp.array(self.surface_position)
 
     @property
-    def landmarks(self) -> Float[Array, "users+1 3"]:
+    def landmarks(self) -> Float[Array, "landmarks 3"]:
         """The users and the surface, near which the rates peak."""
         return jnp.vstack([self.user_points, self.surface_point])
 
@@ -148,6 +150,13 @@ class Site(Scenario):
     def check(self) -> None:
         self._check_grid()
         self._check_users()
+        over_band = self.noise_dbm_per_hz + 60 + 10 * math.log10(self.bandwidth_mhz)
+        ratio_db = self.power_dbm - (over_band if self.noise_dbm is None else self.noise_dbm)
+        if ratio_db > MAX_BUDGET_DB:
+            raise InputError(
+                f"the power is {ratio_db:.0f} dB above the noise, and single precision holds an "
+                f"SNR of {MAX_BUDGET_DB} dB at unit gain; check the units of both"
+            )
         if not self.leg_slots or list(self.leg_slots) != sorted(set(self.leg_slots)):
             raise InputError(f"scenario.leg_slots must rise, not {list(self.leg_slots)}")
 

@@ -25,7 +25,7 @@ class Flight(NamedTuple):
     Slots after the flight's end last 0 s and stay in place.
     """
 
-    position: Float[Array, "slots+1 3"]
+    position: Float[Array, "stops 3"]
     user: Int[Array, " slots"]
     duration: Float[Array, " slots"]
 

@@ -32,7 +32,7 @@ class Iterate(NamedTuple):
 
 def sca(
     grid: Grid, secrecy: Secrecy, landmarks: Float[Array, "landmarks 3"], rounds: int = 30
-) -> tuple[Flight, Float[Array, " rounds+1"]]:
+) -> tuple[Flight, Float[Array, " history"]]:
     """The flight at the start's height, and the objective at first and after each round.
 
     It begins from the best flight that heads straight for one of `landmarks` and hovers there.

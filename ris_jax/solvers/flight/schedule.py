@@ -30,7 +30,7 @@ def best_durations(
 
 
 def schedule_walk(
-    grid: Grid, secrecy: Float[Array, "users levels columns rows"], cells: Int[Array, "slots+1 3"]
+    grid: Grid, secrecy: Float[Array, "users levels columns rows"], cells: Int[Array, "stops 3"]
 ) -> tuple[Flight, Array]:
     """The best flight through these cells without tasks, and its objective."""
     rates = secrecy[:, *cells[1:].T]

@@ -43,7 +43,7 @@ def straight_tour(grid: Grid, share_per_second: Maps, users: Float[Array, "users
     return Flight(grid.position(cells), user, durations)
 
 
-def fly_and_hover(grid: Grid, target: Int[Array, " 3"]) -> Int[Array, "slots+1 3"]:
+def fly_and_hover(grid: Grid, target: Int[Array, " 3"]) -> Int[Array, "stops 3"]:
     """The walk that heads for `target` and stays until it must leave for the end cell."""
     cells = along_line(grid.start, target, jnp.arange(grid.slots + 1))
     return _ending_in_time(grid, cells, grid.slots)[0]

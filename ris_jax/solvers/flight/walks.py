@@ -51,7 +51,7 @@ def best_walk(
     slots: ArrayLike,
     last_cell: Callable[[Values], Array],
     move_bonus: Callable[[Array], ArrayLike] = lambda cell: 0,
-) -> Int[Array, "slots+1 3"]:
+) -> Int[Array, "stops 3"]:
     """The cells of the best walk of `slots` moves; later rows repeat its last cell.
 
     ``advance(values, t)`` gives the values after t moves from those after t - 1, and

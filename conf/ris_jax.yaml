@@ -1,9 +1,11 @@
 # Null leaves a field to the tuned settings, the saved run or its default (docs/configuration.md).
 defaults:
-  - open_fields
   - _self_
+  - open_fields
   - scenario: null
   - agent: null
+  - surface: null
+  - objective: null
   - cluster: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -18,6 +20,8 @@ test_seed: null
 samples: null
 methods: null
 refine: null
+designs: null
+overwrite: null
 mat: null
 lean: null
 decision: null
@@ -31,6 +35,7 @@ eval_every: null
 validation_samples: null
 
 # Hydra itself writes nothing into a job's folder, which may turn out to hold another run.
+# A dot leaves the choice of that folder to `out`.
 hydra:
   output_subdir: null
   run:

@@ -16,7 +16,12 @@ def to_arrays(tree: Any) -> dict[str, np.ndarray]:
     }
 
 
-def from_arrays(arrays: Mapping[str, np.ndarray], template: Any) -> Any:
+def leaf_names(tree: Any) -> list[str]:
+    """The names that `to_arrays` would give."""
+    return [_name(path) for path, leaf in jax.tree.leaves_with_path(tree) if leaf.size]
+
+
+def from_arrays[Tree](arrays: Mapping[str, np.ndarray], template: Tree) -> Tree:
     """The inverse of `to_arrays`. Raises `ValueError` where the arrays do not fit `template`."""
 
     def rebuild(path: Any, wanted: Any) -> Any:

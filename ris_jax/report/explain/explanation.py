@@ -4,9 +4,8 @@ from pathlib import Path
 
 from ris_jax.agents.ppo_tree import TreePPO
 from ris_jax.experiments import policies
-from ris_jax.experiments.config import reconfigure
-from ris_jax.experiments.folder import make_folder, write_text
 from ris_jax.experiments.keys import Stream, stream_key
+from ris_jax.experiments.writing import LEDGER, adopt, make_folder, require_free, write_text
 from ris_jax.fields import InputError, Natural, checked
 from ris_jax.report.explain import text
 from ris_jax.report.explain.importance import draw_importance
@@ -15,6 +14,9 @@ from ris_jax.report.explain.subject import Subject, visited
 from ris_jax.report.explain.tree_pictures import draw_short_rules, draw_tree
 
 SOURCE = "policy.py"
+PICTURES = ("tree", "path", "short_rules", "importance")
+FILES: tuple[str, ...] = (SOURCE, "rules.txt", "short_rules.txt")
+FILES += tuple(f"{stem}.{kind}" for stem in PICTURES for kind in ("png", "pdf", "csv"))
 
 
 def explain(
@@ -42,7 +44,7 @@ def explain(
 
 def subject_of(run: Path, seed: int | None = None, decision: int = 0) -> Subject:
     """The tree of one of a run's seeds, with states that reach as far as `decision`."""
-    experiment = reconfigure(policies.saved_config(run))
+    experiment = policies.reconfigure(run)[0]
     scenario, agent = experiment.scenario, experiment.agent
     assert agent
     if not isinstance(agent, TreePPO):
@@ -50,14 +52,11 @@ def subject_of(run: Path, seed: int | None = None, decision: int = 0) -> Subject
             f"run: {run} has no tree to explain: it was trained with agent={agent.name}; "
             "train with agent=ppo_cdt"
         )
-    seeds = experiment.seed_numbers.tolist()
-    seed = seeds[0] if seed is None else checked("seed", seed, Natural)
-    if seed not in seeds:
-        raise InputError(f"seed must be one of the run's, {seeds[0]} to {seeds[-1]}, not {seed}")
     states = agent.pruning_episodes * agent.pruning_steps
     if decision >= states:
         raise InputError(f"decision must be below {states}, the number of states, not {decision}")
-    weights = policies.each_seed(policies.load_policy(run, experiment))[seeds.index(seed)]
+    weights = policies.one_seed(run, experiment, seed)
+    seed = experiment.settings.seed if seed is None else seed
     seen = visited(agent, scenario, stream_key(seed, Stream.FINISHING), weights)
     return Subject(weights, scenario.environment(agent.discrete), seen)
 
@@ -74,8 +73,9 @@ def write_explanation(folder: Path, subject: Subject, decision: int) -> None:
 
 
 def _prepare(folder: Path) -> None:
-    """Make the folder, unless a module of the user's own would be lost in it."""
+    """Make the folder, unless a file of the user's own would be lost in it."""
     make_folder(folder)
-    source = folder / SOURCE
-    if source.is_file() and not source.read_bytes().startswith(text.MARK.encode()):
-        raise InputError(f"out: {source} was not written by explain; choose another folder")
+    source, listed = folder / SOURCE, (folder / LEDGER).exists()
+    if not listed and source.is_file() and source.read_bytes().startswith(text.MARK.encode()):
+        adopt(folder / name for name in FILES)
+    require_free(folder, FILES)

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-import jax
-
-from ris_jax.cores import core_count
-from ris_jax.experiments.folder import make_folder
+from ris_jax.cores import core_count, on_cpu
+from ris_jax.experiments.folder import CONFIG, ERROR
+from ris_jax.experiments.formats import read_json
 from ris_jax.experiments.progress import Progress
+from ris_jax.experiments.writing import LEDGER, adopt, make_folder, require_free
 from ris_jax.fields import Count, InputError, Natural, checked
 from ris_jax.figures.plan import Figure, plan_figures
 from ris_jax.figures.runs import make_runs, pieces, unfinished
 from ris_jax.figures.workers import run_workers
+from ris_jax.presets import preset_names
 
 DEFAULT_BUDGET = "quick"
 CLUSTER_WORKERS = 8
@@ -34,17 +35,18 @@ def figure(
     folder, figures = planned(name, budget, out)
     progress, runs = Progress(quiet), [run for one in figures for run in one.runs]
     make_folder(folder)
+    _require_free(folder, figures, name)
     if checked("worker", worker, Natural | None) is not None:
-        make_runs(runs, progress, as_worker=True)
+        make_runs(runs, progress)
         return folder
     missing = unfinished(runs)
     progress.say(f"{len(missing)} of {len({run.folder for run in runs})} runs are still to make")
-    usual = core_count() if jax.default_backend() == "cpu" else 1
+    usual = core_count() if on_cpu() else 1
     workers = min(workers or usual, len(pieces(missing)))
     if workers > 1:
         run_workers(workers, str(name), figures[0].budget, folder, quiet)
-    _draw(figures, folder, progress, with_claims=name == "all")
-    return folder
+    make_runs(runs, progress, wait=True)
+    return draw(folder, figures, name, progress)
 
 
 def planned(
@@ -57,8 +59,8 @@ def planned(
     return folder.expanduser(), plan_figures(name, budget, folder.expanduser())
 
 
-def _draw(figures: list[Figure], folder: Path, progress: Progress, with_claims: bool) -> None:
-    """A run that fails holds back only the figures that need it."""
+def draw(folder: Path, figures: list[Figure], name: str | None, progress: Progress) -> Path:
+    """Draw from the runs that are there. One that is not holds back only its own figures."""
     # Imported late, so that workers do not load matplotlib.
     from ris_jax.figures.claims import judge_all
     from ris_jax.figures.claims_files import write_claims
@@ -66,14 +68,28 @@ def _draw(figures: list[Figure], folder: Path, progress: Progress, with_claims: 
 
     failures = []
     for one in figures:
-        try:
-            make_runs(one.runs, progress)
-        except InputError as error:
-            failures.append(f"{one.name} is not drawn: {error}")
+        if missing := unfinished(one.runs):
+            error = missing[0].folder / ERROR
+            reason = error.read_text(encoding="utf-8").strip() if error.exists() else "unfinished"
+            failures.append(f"{one.name} is not drawn: {missing[0].folder}: {reason}")
             continue
         PLOTS[one.plot](folder / one.name, one)
         progress.say(f"drew {one.name}")
     if failures:
         raise InputError("; ".join(failures))
-    if with_claims:
+    if name == "all":
         write_claims(folder, figures, judge_all(figures))
+    return folder
+
+
+def _require_free(folder: Path, figures: list[Figure], name: str | None) -> None:
+    def pictures(stems: list[str]) -> list[str]:
+        return [f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf", "csv")]
+
+    claims = ["claims.md", "claims.csv"]
+    earlier = (read_json(path) for path in folder.glob(f"runs/*/*/{CONFIG}"))
+    # Format 1 kept no list of its files.
+    if not (folder / LEDGER).exists() and any(saved["format"] == 1 for saved in earlier):
+        stems = [f"{one}{end}" for one in preset_names("figure") for end in ("", "_default")]
+        adopt(folder / one for one in (*pictures(stems), *claims))
+    require_free(folder, pictures([one.name for one in figures]) + claims * (name == "all"))

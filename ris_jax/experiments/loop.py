@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ris_jax.experiments import checkpoints, trainer
-from ris_jax.experiments.config import Experiment
+from ris_jax.agents.base import Weights
+from ris_jax.experiments import checkpoints, programs
 from ris_jax.experiments.evaluation import Chunk, load_chunk
+from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.folder import CHECKPOINTS
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.memory import require_room, tree_bytes
@@ -23,20 +24,29 @@ from ris_jax.fields import InputError
 
 CHUNK_SECONDS = 1.0
 SAVE_SECONDS = 540.0
+WORTH_SAVING_SECONDS = 60.0
+"""A lean run that took longer saves at its end, in case its scoring is interrupted."""
 
 
 class TrainingDivergedError(InputError):
     """A value became NaN or infinite. The checkpoints from before that are untouched."""
 
 
-class Trained(NamedTuple):
+class Fitted(NamedTuple):
     """Each seed's selected weights, stacked, and how they came about."""
 
-    weights: Any
+    weights: Weights
     steps: list[int]
     """The step at which each seed's weights were selected."""
     curve: list[dict[str, float]]
     seconds: float
+
+
+class _State(NamedTuple):
+    """A checkpoint. Its names, and those of each agent's state, are part of the stored format."""
+
+    training: Any
+    selection: programs.Selection
 
 
 def last_iteration(experiment: Experiment) -> int:
@@ -45,8 +55,8 @@ def last_iteration(experiment: Experiment) -> int:
     return -(-experiment.settings.steps // experiment.agent.steps_per_iteration)
 
 
-def check_trainable(points: Sequence[Experiment], folder: Path) -> None:
-    """Refuse, without compiling or writing, a run that cannot fit or is behind its folder."""
+def check_trainable(points: Sequence[Experiment]) -> None:
+    """Refuse, without compiling or writing, a run that cannot fit or would learn nothing."""
     agent, scenario, seeds, _ = members = population(points)
     settings, stride, last = (
         points[0].settings,
@@ -55,16 +65,15 @@ def check_trainable(points: Sequence[Experiment], folder: Path) -> None:
     )
     if last >= 2**31 - 1:
         raise InputError(f"steps must be below {2**31 * stride}, not {settings.steps}")
-    reached = max(checkpoints.saved_iterations(folder / CHECKPOINTS), default=0)
-    if reached > last:
+    if last * stride < (least := agent.steps_to_learn):
         raise InputError(
-            f"steps: {folder} has already reached step {reached * stride}; "
-            "ask for at least that, or choose another out"
+            f"steps={settings.steps} would make no update: agent={agent.name} first learns at "
+            f"step {least}; raise steps, or lower agent.warmup_steps"
         )
     draw = jax.eval_shape(lambda known: known.draw(jax.random.key(0)), scenario)
-    draws = len(seeds) * scenario.validation_count(settings.validation_samples)
+    draws = len(seeds) * scenario.draw_count(settings.validation_samples, "validation")
     require_room(
-        tree_bytes(trainer.initialise.jitted.eval_shape(*members)) + draws * tree_bytes(draw),
+        tree_bytes(programs.initialise.jitted.eval_shape(*members)) + draws * tree_bytes(draw),
         "the training state, with its replay and validation draws, needs",
         "lower agent.replay_size, agent.environments, agent.hidden, validation_samples or seeds",
         devices=min(len(seeds), jax.local_device_count()),
@@ -73,7 +82,7 @@ def check_trainable(points: Sequence[Experiment], folder: Path) -> None:
 
 def fit(
     points: Sequence[Experiment], folder: Path, progress: Progress, lean: bool = False
-) -> list[Trained]:
+) -> list[Fitted]:
     """Train all `points` up to ``steps``, from the newest checkpoint in `folder` if it has one.
 
     A `lean` run saves only by the clock and on a signal.
@@ -96,12 +105,14 @@ def fit(
                 run.validate()
             show(run.step)
             due = not lean and (run.iteration % save_every == 0 or run.iteration == last)
+            due |= run.iteration == last and run.seconds > WORTH_SAVING_SECONDS
             signalled = bool(signals.waiting)
             if due or signalled or time.monotonic() > run.saved_at + SAVE_SECONDS:
                 run.save()
             if signalled:
                 progress.warn(f"stopped and saved at step {run.step:,}; the same command resumes")
                 signals.deliver()
+                progress.warn("the launcher keeps this job running, so training goes on")
     # After the last save, so that a longer run passes through the same states as a single one.
     if run.iteration % validate_every:
         run.validate()
@@ -129,11 +140,17 @@ class _Run:
         members = self.agent, self.scenario, self.device_seeds, self.varied
         template = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((self.count, *leaf.shape[1:]), leaf.dtype),
-            trainer.initialise.jitted.eval_shape(*members),
+            programs.initialise.jitted.eval_shape(*members),
         )
-        saved = checkpoints.restore(self.directory, template, self.progress.warn)
+
+        def fresh() -> Any:
+            return jax.tree.map(
+                lambda leaf: leaf[: self.count], _State(*programs.initialise(*members))
+            )
+
+        saved = checkpoints.restore(self.directory, _State(*template), fresh, self.progress.warn)
         if saved is None:
-            self.states, self.best = trainer.initialise(*members)
+            self.states, self.best = programs.initialise(*members)
             self.validate()
             return False
         self.iteration, state, notes = saved
@@ -152,7 +169,7 @@ class _Run:
         )
         began = time.perf_counter()
         self.states = jax.block_until_ready(
-            trainer.train_chunk(self.agent, self.scenario, self.states, start, stop, self.varied)
+            programs.train_chunk(self.agent, self.scenario, self.states, start, stop, self.varied)
         )
         seconds = time.perf_counter() - began
         self.iteration += count
@@ -162,10 +179,11 @@ class _Run:
     def validate(self) -> None:
         self._require_finite()
         now = self.states, self.best, self.draws, np.int32(self.iteration)
-        self.best, scores = trainer.validate(self.agent, self.scenario, *now, self.varied)
+        self.best, scores = programs.validate(self.agent, self.scenario, *now, self.varied)
         metric = self.points[0].scenario.metrics[0]
         for curve, values in zip(self.curves, self._by_point(scores[metric.name]), strict=True):
             mean, low, high = interval(values)
+            low, high = (low, high) if values.size > 1 else (np.nan, np.nan)
             own = {f"seed_{s}": float(v.mean()) for s, v in zip(self.seeds, values, strict=False)}
             curve.append({"step": self.step, "mean": mean, "low": low, "high": high, **own})
         mean = float(np.mean([curve[-1]["mean"] for curve in self.curves]))
@@ -173,20 +191,23 @@ class _Run:
 
     def save(self) -> None:
         self._require_finite()
-        state, notes = (self.states, self.best), {"curves": self.curves, "seconds": self.seconds}
+        state, notes = (
+            _State(self.states, self.best),
+            {"curves": self.curves, "seconds": self.seconds},
+        )
         checkpoints.save(self.directory, self.iteration, state, self.count, notes)
         self.saved_at = time.monotonic()
 
-    def finish(self) -> list[Trained]:
+    def finish(self) -> list[Fitted]:
         selected = self.best.weights, self.device_seeds, self.varied
-        leaves, layout = jax.tree.flatten(trainer.finish(self.agent, self.scenario, *selected))
+        leaves, layout = jax.tree.flatten(programs.finish(self.agent, self.scenario, *selected))
         by_point = zip(*map(self._by_point, leaves), strict=True)
         weights = [jax.tree.unflatten(layout, own) for own in by_point]
         steps = (
             self._by_point(self.best.iteration).astype(np.int64) * self.agent.steps_per_iteration
         )
         each = zip(weights, steps.tolist(), self.curves, strict=True)
-        return [Trained(*point, self.seconds) for point in each]
+        return [Fitted(*point, self.seconds) for point in each]
 
     def _by_point(self, rows: Any) -> np.ndarray:
         """``[points, seeds, ...]`` on the host, without the padding."""
@@ -194,7 +215,7 @@ class _Run:
         return np.asarray(rows)[: self.count].reshape(shape)
 
     def _require_finite(self) -> None:
-        finite = np.asarray(trainer.all_finite(self.states))
+        finite = np.asarray(programs.all_finite(self.states))
         if not finite.all():
             point = finite.argmin() // self.points[0].settings.seeds + 1
             where = f" of grid point {point}" * (len(self.points) > 1)
@@ -207,8 +228,8 @@ class _Run:
 
 def _validation_draws(experiment: Experiment, seed: int) -> Chunk:
     scenario = experiment.scenario
-    indices = np.arange(scenario.validation_count(experiment.settings.validation_samples))
-    return load_chunk(scenario.validation_problems, stream_key(seed, Stream.VALIDATION), indices)
+    indices = np.arange(scenario.draw_count(experiment.settings.validation_samples, "validation"))
+    return load_chunk(scenario, stream_key(seed, Stream.VALIDATION), indices, "validation")
 
 
 def _stack(trees: list[Any]) -> Any:

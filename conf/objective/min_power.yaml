@@ -1,0 +1,2 @@
+_target_: ris_jax.objectives.MinPower
+name: min_power

@@ -1,0 +1,2 @@
+_target_: ris_jax.objectives.SumRate
+name: sum_rate

@@ -1,0 +1,2 @@
+_target_: ris_jax.surfaces.Passive
+name: passive

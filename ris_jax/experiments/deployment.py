@@ -1,0 +1,198 @@
+"""A trained policy as a function, for use outside this project's tables."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, override
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
+
+from ris_jax.agents.base import Act, Agent, Weights
+from ris_jax.environment import Observation
+from ris_jax.experiments import policies
+from ris_jax.experiments.config import SCENARIO_KEYWORDS, build_scenario, class_and_fields
+from ris_jax.experiments.experiment import Experiment, Settings
+from ris_jax.fields import InputError, Natural, checked, import_path, require_known
+from ris_jax.physics import Cascade, Channels, db_to_amplitude
+from ris_jax.physics.channels import AnyChannels
+from ris_jax.scenarios.base import Scenario
+from ris_jax.scenarios.downlink import Downlink, Draw
+from ris_jax.solvers import Design
+
+
+class Policy:
+    """One seed's policy. Called with an observation, it gives the greedy action."""
+
+    def __init__(self, scenario: Scenario, agent: Agent, way: Act, weights: Weights) -> None:
+        self.scenario, self.agent, self.way, self.weights = scenario, agent, way, weights
+        self.environment = scenario.environment(agent.discrete)
+        self._act = jax.jit(functools.partial(way, agent, weights, self.environment))
+
+    def act(self, features: Any, action_mask: ArrayLike | None = None) -> Array:
+        """The action for what the scenario's environment shows, or for a batch of that."""
+        blank = jax.eval_shape(self.environment.blank_observation, self.scenario)
+        if (action_mask is None) != (blank.allowed is None):
+            need = "needs" if action_mask is None else "has no"
+            raise InputError(f"scenario={self.scenario.name} {need} action_mask")
+        act = functools.partial(self._act, jax.random.key(0))
+        if self.agent.inputs == "vector":
+            features = jnp.asarray(features, float)
+            if features.shape[-1:] != blank.features.shape:
+                raise InputError(
+                    f"an observation has {len(blank.features)} features, not {features.shape}"
+                )
+            for _ in features.shape[:-1]:
+                act = jax.vmap(act)
+        return act(
+            Observation(features, None if action_mask is None else jnp.asarray(action_mask, bool))
+        )
+
+    def __call__(self, features: Any, action_mask: ArrayLike | None = None) -> Any:
+        return self.act(features, action_mask)
+
+
+class DownlinkPolicy(Policy):
+    """Called with physical channels, it gives the design that the run's table scores."""
+
+    scenario: Downlink
+
+    def __init__(self, *parts: Any, refine: int) -> None:
+        super().__init__(*parts)
+        self.refine, self._design = refine, jax.jit(self._for_batch)
+
+    @override
+    def __call__(  # type: ignore[override]
+        self,
+        channels: AnyChannels | Sequence[ArrayLike],
+        *,
+        power_dbm: ArrayLike | None = None,
+        noise_dbm: ArrayLike | None = None,
+        key: PRNGKeyArray | None = None,
+    ) -> Any:
+        """``.precoder`` in √W and ``.reflection``, with the leading axes that the channels have.
+
+        Powers default to the run's. `key` decides where the paper's formulation starts.
+        """
+        if not isinstance(channels, tuple | list) or len(channels) not in (2, 3):
+            raise InputError("channels must be Channels(direct, bs_ris, ris_user) or a Cascade")
+        form = Channels if len(channels) == 3 else Cascade
+        links = form._make(jnp.asarray(link, complex) for link in channels)
+        levels = (
+            jnp.asarray(self.scenario.power_dbm if power_dbm is None else power_dbm, float),
+            jnp.asarray(self.scenario.noise_dbm if noise_dbm is None else noise_dbm, float),
+        )
+        precoder, setting = self._design(links, *levels, jax.random.key(0) if key is None else key)
+        arrays = self.scenario.surface.arrays(setting)
+        if list(arrays) == ["reflection"]:
+            return Design(precoder, **arrays)
+        return _design_type("precoder", *arrays)(precoder, **arrays)
+
+    def _for_batch(
+        self, links: AnyChannels, power_dbm: Array, noise_dbm: Array, key: Array
+    ) -> Design:
+        sized, discrete = self._sized(links), self.agent.discrete
+
+        def one(links: AnyChannels, power_dbm: Array, noise_dbm: Array) -> Design:
+            scenario, draw = (
+                sized.carrying(power_dbm=power_dbm, noise_dbm=noise_dbm),
+                Draw(links, None),
+            )
+            policy = functools.partial(self.way, self.agent, self.weights, self.environment)
+            design = scenario.follow(discrete, policy, key, draw)
+            design = scenario.refine(draw, design, self.refine) if self.refine else design
+            return design._replace(precoder=design.precoder * db_to_amplitude(power_dbm - 30))
+
+        batched, batch = one, links.direct.shape[:-2]
+        for _ in batch:
+            batched = jax.vmap(batched)
+        return batched(
+            links, jnp.broadcast_to(power_dbm, batch), jnp.broadcast_to(noise_dbm, batch)
+        )
+
+    def _sized(self, links: AnyChannels) -> Downlink:
+        """The run's scenario at the sizes of these channels, if the policy can serve them."""
+        shapes = [link.shape for link in links]
+        try:
+            (*batch, users, antennas), (surfaces, elements) = shapes[0], links.surface_shape
+        except (ValueError, IndexError):
+            batch, users, antennas, surfaces, elements = [], 0, 0, 0, 0
+        wanted = {
+            "direct": (users, antennas),
+            "bs_ris": (surfaces, elements, antennas),
+            "ris_user": (surfaces, users, elements),
+            "cascaded": (surfaces, users, elements, antennas),
+        }
+        if shapes != [(*batch, *wanted[name]) for name in links._fields]:
+            raise InputError(
+                f"channels of the shapes {shapes} do not fit direct [K, N], and bs_ris [G, M, N] "
+                "with ris_user [G, K, M] or cascaded [G, K, M, N], after any common leading axes"
+            )
+        sizes = {"users": users, "antennas": antennas, "surfaces": surfaces, "elements": elements}
+        for name in sizes.keys() & set(self.scenario.formulation_class.fixed_by_policy):
+            if sizes[name] != (trained := getattr(self.scenario, name)):
+                raise InputError(
+                    f"the policy was trained with {name}={trained} and cannot serve "
+                    f"{name}={sizes[name]}"
+                )
+        common = {name: getattr(self.scenario, name) for name in Downlink.defaults()}
+        # A channel model's own checks, such as of positions, do not bind channels from elsewhere.
+        _Given.from_fields(common | sizes)
+        return self.scenario.carrying(**sizes)
+
+
+class _Given(Downlink):
+    """A downlink whose channels come from the caller, so that a run's file need not be there."""
+
+    name: str = "given"
+    cascade: bool = False
+
+    @override
+    def channels(self, key: PRNGKeyArray) -> AnyChannels:
+        """Only their shapes are ever asked for."""
+        g, m, n, k = self.surfaces, self.elements, self.antennas, self.users
+        shapes = [(g, k, m, n)] if self.cascade else [(g, m, n), (g, k, m)]
+        form = Cascade if self.cascade else Channels
+        return form._make(jnp.zeros(shape, complex) for shape in ((k, n), *shapes))
+
+
+def load_policy(
+    run: str | Path,
+    *,
+    seed: int | None = None,
+    method: str | None = None,
+    refine: int | None = None,
+) -> Policy:
+    """The policy that `train` left in `run`. It works under `jax.jit`, and on batches.
+
+    `seed` picks one of the run's, by default the first; `method` one of the agent's rows, such as
+    ``"ppo_cdt_hard"``; and `refine` other rounds of refinement than the run's.
+    """
+    run = Path(checked("run", run, str)).expanduser()
+    record = policies.saved_run(run)
+    config, fields = record["config"], record["config"]["scenario"]
+    if "split_seed" in fields:
+        fields = {name: fields[name] for name in Downlink.defaults() if name in fields}
+        fields |= {
+            "_target_": import_path(_Given),
+            "cascade": "cascaded" in record.get("links", ()),
+        }
+    scenario = build_scenario(fields, *map(config.get, SCENARIO_KEYWORDS))
+    kind, own = class_and_fields("agent", config["agent"])
+    agent = kind.from_fields(own)
+    experiment = Experiment(scenario, agent, Settings(seed=config["seed"], seeds=config["seeds"]))
+    weights = policies.one_seed(run, experiment, seed)
+    require_known(method or agent.name, agent.policies(), "method")
+    parts = scenario, agent, agent.policies()[method or agent.name], weights
+    rounds = config["refine"] if refine is None else checked("refine", refine, Natural)
+    if isinstance(scenario, Downlink):
+        return DownlinkPolicy(*parts, refine=rounds)
+    if rounds:
+        raise InputError(f"refine does not apply to scenario={scenario.name}")
+    return Policy(*parts)
+
+
+@functools.cache
+def _design_type(*names: str) -> Any:
+    return NamedTuple("Design", [(name, Array) for name in names])

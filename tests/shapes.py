@@ -1,0 +1,58 @@
+"""Enforces the source's jaxtyping annotations while the tests run. `conftest` installs it.
+
+Arrays may be NumPy's, which JAX takes as well. An axis name has one length throughout a call,
+also inside the named tuples that describe one draw.
+"""
+
+import functools
+import inspect
+import typing
+
+import jaxtyping
+
+ONE_DRAW = {"Channels", "Cascade", "Design", "Link", "Problem", "Report", "Matches"}
+ON_BATCHES = {"surface_shape", "race"}
+KERNELS = ("ris_jax.physics", "ris_jax.surfaces", "ris_jax.objectives", "ris_jax.solvers")
+
+
+def _array_hints(hint):
+    hint = getattr(hint, "__value__", hint)
+    if inspect.isclass(hint) and issubclass(hint, jaxtyping.AbstractArray):
+        return [hint]
+    return [] if typing.get_origin(hint) is tuple else _options(hint)
+
+
+def _options(hint):
+    is_union = typing.get_origin(hint) is typing.Union or type(hint).__name__ == "UnionType"
+    return [one for part in typing.get_args(hint) * is_union for one in _array_hints(part)]
+
+
+def _check(where, value, hint, inside):
+    if inside and type(value).__name__ in ONE_DRAW:
+        for name, part in type(value).__annotations__.items():
+            _check(f"{where}.{name}", getattr(value, name), part, inside)
+    elif typing.get_origin(hint) is tuple and isinstance(value, tuple):
+        for part, own in zip(value, typing.get_args(hint), strict=False):
+            _check(where, part, own, inside)
+    elif (
+        hint != jaxtyping.PRNGKeyArray and (hints := _array_hints(hint)) and hasattr(value, "shape")
+    ):
+        shape = jaxtyping.Shaped[typing.Any, hints[0].dim_str]
+        if not isinstance(value, shape):
+            raise TypeError(f"{where} has shape {value.shape}, not [{hints[0].dim_str}]")
+
+
+def checked(function):
+    """A type checker in the form that `jaxtyping.install_import_hook` takes."""
+    signature = inspect.signature(function)
+    inside = function.__module__.startswith(KERNELS) and function.__name__ not in ON_BATCHES
+
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        for name, value in signature.bind(*args, **kwargs).arguments.items():
+            _check(name, value, signature.parameters[name].annotation, inside)
+        result = function(*args, **kwargs)
+        _check("the result", result, signature.return_annotation, inside)
+        return result
+
+    return wrapper
