@@ -7,7 +7,7 @@ PEERS ?= build/peers
 UV := $(or $(shell command -v uv),build/uv/bin/uv)
 INSTALL = $(UV) pip install --quiet --compile-bytecode --only-binary :all: --no-binary ris-jax
 
-.PHONY: demo test lint lock install bench bench-learning figures check-install
+.PHONY: demo test lint lock install bench bench-pairs bench-learning figures check-install
 
 demo: $(READY)
 	$(BIN)/ris-jax train out=outputs/demo
@@ -35,6 +35,9 @@ $(READY): pyproject.toml requirements.lock .python-version | $(UV)
 bench: $(PEERS)/.installed
 	$(PEERS)/bin/python -m scripts.bench $(ROWS)
 
+bench-pairs: $(PEERS)/.installed
+	$(PEERS)/bin/python -m scripts.bench.pairs
+
 bench-learning: $(PEERS)/.installed
 	$(PEERS)/bin/python -m scripts.bench.baselines_on_gym
 	$(PEERS)/bin/python -m scripts.bench.learning
@@ -42,7 +45,7 @@ bench-learning: $(PEERS)/.installed
 $(PEERS)/.installed: requirements.lock scripts/bench/requirements.txt | $(UV)
 	$(UV) venv --quiet --clear $(PEERS)
 	$(INSTALL) --python $(PEERS) --constraint requirements.lock \
-		--requirement scripts/bench/requirements.txt --editable .
+		--requirement scripts/bench/requirements.txt --editable '.[convex]'
 	touch $@
 
 figures: $(READY)

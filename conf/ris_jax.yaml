@@ -13,6 +13,9 @@ defaults:
 out: null
 run: null
 runs: null
+metric: null
+x: null
+labels: null
 preset: null
 bits: null
 seed: null

@@ -17,6 +17,7 @@ from ris_jax.experiments.folder import GRID
 from ris_jax.experiments.plans import Plan
 from ris_jax.experiments.population import grid_points
 from ris_jax.fields import InputError
+from ris_jax.report.labels import Labels
 from ris_jax.report.result import Result, load_result
 from ris_jax.report.sweep import Sweep, gather
 from ris_jax.running import Outputs
@@ -72,14 +73,25 @@ def sample(scenario: Choice = None, **settings: Any) -> Path:
     return running.sample(running.planned("sample", scenario, **settings), outputs)
 
 
-def write_report(runs: Folder | None = None, *, out: Folder | None = None) -> Sweep:
-    """`gather` the runs under a folder, and write its tables and plots into `out`."""
+def write_report(
+    runs: Folder | None = None,
+    *,
+    out: Folder | None = None,
+    metric: str | None = None,
+    methods: str | Sequence[str] | None = None,
+    x: str | None = None,
+    labels: Mapping[str, Any] | None = None,
+) -> Sweep:
+    """`gather` the runs under a folder, and write its tables and plots into `out`.
+
+    `x` picks one swept field to plot over, and `labels` gives names other text in those plots.
+    """
     if runs is None:
         raise InputError("report needs runs=DIR, a folder with runs in it")
     # Imported late, because matplotlib would delay every start.
     from ris_jax.report.sweep_files import write_sweep
 
-    sweep = gather(runs)
+    sweep = gather(runs, metric=metric, methods=methods)
     folder = Path(runs, "report").expanduser() if out is None else Path(out).expanduser()
-    write_sweep(sweep, folder)
+    write_sweep(sweep, folder, x, Labels(labels))
     return dataclasses.replace(sweep, folder=folder)

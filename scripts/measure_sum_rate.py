@@ -1,19 +1,18 @@
 """Measures the figures in docs/results.md. Finished runs are reused.
 
-Usage: python scripts/measure_sum_rate.py [GROUP ...]
+Usage: python -m scripts.measure_sum_rate [GROUP ...]
 """
 
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import ris_jax
+from scripts.guo import guo_file
 
 OUT = Path("outputs/results")
 SOLVERS = ["matched", "ao", "ao_multistart"]
-GUO = {"name": "file", "direct": "Hd:kns", "bs_ris": "G:mns", "ris_user": "Hr:kms"}
-GUO |= {"weights": "omega", "power_dbm": 30, "noise_dbm": 30}
+GUO = guo_file(weights="omega", power_dbm=30)
 
 
 def run(call: Any, name: str, *arguments: Any, **settings: Any) -> ris_jax.Result:
@@ -27,11 +26,6 @@ def run(call: Any, name: str, *arguments: Any, **settings: Any) -> ris_jax.Resul
         print("% of ao:", *(f"{k} {100 * v['mean'] / ao:.1f}" for k, v in result.methods.items()))
     print("training:", result.summary.get("training"), flush=True)
     return result
-
-
-def guo() -> dict[str, Any]:
-    folder = Path(os.environ["RIS_JAX_REFERENCE_DATA"])
-    return GUO | {"path": folder / "guo2020_channels.mat"}
 
 
 def td3() -> None:
@@ -49,7 +43,7 @@ def dqn() -> None:
 
 def rician() -> None:
     run(ris_jax.train, "td3_rician", "rician", "td3")
-    run(ris_jax.solve, "guo", guo())
+    run(ris_jax.solve, "guo", GUO)
 
 
 def direct() -> None:
@@ -58,7 +52,7 @@ def direct() -> None:
     for name, fields in (changes | {"small": {"users": 2, "elements": 20}}).items():
         run(ris_jax.evaluate, f"direct_{name}", trained, fields)
     trained = run(ris_jax.train, "direct_rician", "rician", "direct", methods=SOLVERS).folder
-    run(ris_jax.evaluate, "direct_guo", trained, guo(), methods=SOLVERS)
+    run(ris_jax.evaluate, "direct_guo", trained, GUO, methods=SOLVERS)
 
 
 def estimates() -> None:

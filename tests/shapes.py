@@ -11,7 +11,8 @@ import typing
 import jaxtyping
 
 ONE_DRAW = {"Channels", "Cascade", "Design", "Link", "Problem", "Report", "Matches"}
-ON_BATCHES = {"surface_shape", "race"}
+OTHER_SIZES = {"surface_shape", "race", "reduced"}
+"""Functions whose named tuples are batches, or of two sizes."""
 KERNELS = ("ris_jax.physics", "ris_jax.surfaces", "ris_jax.objectives", "ris_jax.solvers")
 
 
@@ -45,7 +46,8 @@ def _check(where, value, hint, inside):
 def checked(function):
     """A type checker in the form that `jaxtyping.install_import_hook` takes."""
     signature = inspect.signature(function)
-    inside = function.__module__.startswith(KERNELS) and function.__name__ not in ON_BATCHES
+    inside = function.__module__.startswith(KERNELS)
+    inside &= not OTHER_SIZES & set(function.__qualname__.split("."))
 
     @functools.wraps(function)
     def wrapper(*args, **kwargs):

@@ -27,7 +27,7 @@ examples:
   ris-jax solve scenario=rician surface=star surface.mode=coupled objective=max_min
   ris-jax evaluate run=DIR scenario.power_dbm=45 out=DIR2
   ris-jax train -m seed=0,1,2 preset=gpu cluster=slurm cluster.gpus=1 out=DIR
-  ris-jax report runs=DIR out=DIR2
+  ris-jax report runs=DIR x=scenario.elements metric=outage 'methods=[ao]' out=DIR2
   ris-jax figure name=mmwave_bits budget=standard out=DIR
 
 scenario: {scenarios}

@@ -12,10 +12,13 @@ from ris_jax.experiments import folder as files
 from ris_jax.experiments import writing
 from ris_jax.experiments.formats import read_json
 from ris_jax.experiments.statistics import interval
-from ris_jax.fields import InputError
+from ris_jax.fields import InputError, checked, require_known
 from ris_jax.report.setting import setting
-from ris_jax.report.sweep_points import Run, points
+from ris_jax.report.sweep_points import Run, points, value_order
 from ris_jax.report.sweep_tables import markdown
+
+Names = tuple[str, ...] | None
+METRIC_COLUMNS = ("method", "metric", "unit", "seeds", "mean", "low", "high")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -29,6 +32,8 @@ class Sweep:
     """One for each point and method."""
     seed_rows: list[dict[str, Any]]
     """One for each point, method and seed."""
+    metric_rows: list[dict[str, Any]]
+    """One for each point, method and metric."""
     problems: list[dict[str, str]]
     """Each job that has no result, with its ``run``, ``status`` and ``reason``."""
     heading: list[str]
@@ -40,8 +45,14 @@ class Sweep:
     _repr_markdown_ = __repr__
 
 
-def gather(runs: str | Path) -> Sweep:
-    """Every run under the folder `runs`, at any depth. Nothing is written."""
+def gather(
+    runs: str | Path, *, metric: str | None = None, methods: str | Sequence[str] | None = None
+) -> Sweep:
+    """Every run under the folder `runs`, at any depth. Nothing is written.
+
+    The rows are of `metric`, by default each run's own, and of `methods`, by default all.
+    """
+    methods = checked("methods", [methods] if isinstance(methods, str) else methods, Names)
     root = Path(runs).expanduser()
     if not root.is_dir():
         raise InputError(f"runs: {root} is not a folder")
@@ -59,18 +70,25 @@ def gather(runs: str | Path) -> Sweep:
     if not finished and not problems:
         raise InputError(f"runs: there is no run under {root}")
     fields, at = points(finished)
-    rows, seed_rows = [], []
+    metrics = dict.fromkeys(name for run in finished for name in run.units)
+    for name in methods or ():
+        require_known(
+            name, dict.fromkeys(n for r in finished for n in r.result["methods"]), "method"
+        )
+    if checked("metric", metric, str | None):
+        require_known(metric, metrics, "metric")
+    rows, seed_rows, metric_rows = [], [], []
     for values in sorted(at, key=lambda values: list(map(value_order, values))):
         point = dict(zip(fields, values, strict=True))
-        for row, each_seed in _summarise(at[values]):
-            rows.append(point | row)
-            seed_rows += [point | one for one in each_seed]
-    return Sweep(root, fields, rows, seed_rows, problems, _heading(finished))
-
-
-def value_order(value: Any) -> tuple[bool, Any]:
-    """A sort key that puts numbers in order, and words after them."""
-    return (False, value) if isinstance(value, int | float) else (True, str(value))
+        for name in (first := at[values][0]).units:
+            measured = [run.measured_in(name) for run in at[values] if name in run.units]
+            found = {row["method"]: (row, seeds) for row, seeds in _summarise(measured)}
+            for row, each_seed in (found[one] for one in methods or found if one in found):
+                metric_rows.append(point | {column: row[column] for column in METRIC_COLUMNS})
+                if name == (metric or first.result["metric"]):
+                    rows.append(point | row)
+                    seed_rows += [point | one for one in each_seed]
+    return Sweep(root, fields, rows, seed_rows, metric_rows, problems, _heading(finished))
 
 
 def _job_folders(root: Path) -> Iterator[Path]:
@@ -119,7 +137,7 @@ def _summarise(runs: Sequence[Run]) -> Iterator[tuple[dict[str, Any], list[dict[
     kinds = {n: {run.result["methods"].get(n, {}).get("kind") for run in runs} for n in names}
     shared = [
         n for n in names if not kinds[n] & {"agent", "imported", None} and np.isfinite(means[n])
-    ]
+    ] * (first["higher_is_better"] is not None)
     best = (max if first["higher_is_better"] else min)(shared, key=means.__getitem__, default=None)
     baseline = {run.name: _number(run.result["methods"][best]["mean"]) for run in runs if best}
     for name, rows in seeds.items():

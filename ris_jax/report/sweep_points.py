@@ -1,10 +1,11 @@
 """Which runs are repeats of one point, and which fields tell the points apart."""
 
+import copy
 import functools
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from ris_jax.experiments.formats import comparable
 from ris_jax.presets import read_preset
@@ -31,6 +32,26 @@ class Run:
         if trained:
             training = _fields(trained["config"]) | _digests(trained)
             self.behind |= {TRAINED + name: str(value) for name, value in training.items()}
+
+    @functools.cached_property
+    def units(self) -> dict[str, str]:
+        """Of each of its metrics, its own first."""
+        return {self.result["metric"]: self.result["unit"], **self.result["other_metrics"]}
+
+    def measured_in(self, metric: str) -> Self:
+        """This run as if that were its metric. Another than its own ranks no method."""
+        if metric == self.result["metric"]:
+            return self
+        methods = {}
+        for name, entry in self.result["methods"].items():
+            methods[name] = {**entry, **entry[metric], "difference": None}
+            if "per_seed" in entry:
+                # Only the mean over its seeds is stored.
+                methods[name]["per_seed"] = [entry[metric]["mean"]]
+        other = copy.copy(self)
+        other.result = self.result | {"metric": metric, "unit": self.units[metric]}
+        other.result |= {"methods": methods, "higher_is_better": None}
+        return other
 
     def value(self, field: str) -> Any:
         """Its entry in a column."""
@@ -59,6 +80,11 @@ def points(runs: Sequence[Run]) -> tuple[list[str], dict[tuple[Any, ...], list[R
             run.behind[FOLDER] = run.name
     fields += [FOLDER] * any(FOLDER in run.behind for run in runs)
     return fields, _grouped(runs, fields)
+
+
+def value_order(value: Any) -> tuple[bool, Any]:
+    """A sort key that puts numbers in order, and words after them."""
+    return (False, value) if isinstance(value, int | float) else (True, str(value))
 
 
 def _fields(config: Mapping[str, Any]) -> dict[str, Any]:

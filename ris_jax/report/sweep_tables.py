@@ -1,12 +1,13 @@
 """A sweep's rows as Markdown and as LaTeX. Whatever users named things stays text."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ris_jax.report.sweep_pages import Page, Rows
 from ris_jax.report.table import format_interval, format_number
 
-type Rows = Sequence[Mapping[str, Any]]
 LATEX_SYMBOLS = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -38,6 +39,33 @@ def latex(heading: Sequence[str], fields: Sequence[str], rows: Rows) -> str:
     ]
     lines = [rf"\begin{{tabular}}{{{columns}}}", *above, r"\hline", names, r"\hline", *body]
     return "\n".join([*lines, r"\hline", r"\end{tabular}"])
+
+
+def booktabs(page: Page) -> str:
+    """For each panel a ``tabular`` of its curves by x, as mean ± half of the 95% interval."""
+
+    def text(label: str) -> str:
+        return " ".join(label.split()).translate(str.maketrans(LATEX_SYMBOLS))
+
+    def cell(mean: float = math.nan, low: float = math.nan, high: float = math.nan) -> str:
+        if not math.isfinite(mean):
+            return "--"
+        if not (half := (high - low) / 2) > 0 or math.isinf(half):
+            return f"${format_number(mean)}$"
+        # To the second digit of the interval.
+        places = min(max(1 - math.floor(math.log10(half)), 0), 6)
+        return rf"${mean:.{places}f} \pm {half:.{places}f}$"
+
+    tables = []
+    for quantity, title, ticks, curves in page.panels:
+        heading = ", ".join([quantity, *title.splitlines()])
+        body = [[text(page.axis), *map(text, ticks.values())]]
+        body += [[text(c.label), *(cell(*c.limits.get(x, ())) for x in ticks)] for c in curves]
+        names, *lines = (" & ".join(line) + r" \\" for line in body)
+        above = rf"& \multicolumn{{{len(ticks)}}}{{c}}{{{text(heading)}}} \\"
+        opening = [rf"\begin{{tabular}}{{l{'r' * len(ticks)}}}", r"\toprule", above, names]
+        tables.append("\n".join([*opening, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}"]))
+    return "\n\n".join(tables)
 
 
 def _cells(fields: Sequence[str], rows: Rows) -> list[list[str]]:

@@ -56,7 +56,7 @@ class BeyondDiagonal(Surface):
     def link(self, channels: AnyChannels, setting: Setting) -> Link:
         assert isinstance(channels, Channels)
         passed = matmul(_grouped(channels, setting.shape[-1])[1], setting)
-        return Link(channels._replace(ris_user=_ungrouped(passed)).through(jnp.ones((1, 1, 1))))
+        return Link(channels.direct + matmul(_ungrouped(passed), channels.bs_ris).sum(0))
 
     @override
     def violation(self, channels: AnyChannels, design: Design) -> Array:

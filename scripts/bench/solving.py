@@ -61,10 +61,15 @@ def method(scenario: Any, name: str, draws: int) -> Work:
     metric, way = scenario.metrics[0].name, Partial(scenario.methods()[name])
     scenario = replicate(scenario, draws)
 
-    def run() -> Any:
-        return jax.block_until_ready(evaluation.design(way, scenario, chunk))
+    designs = None
+
+    def run() -> None:
+        nonlocal designs
+        designs = jax.block_until_ready(evaluation.design(way, scenario, chunk))
 
     def rate() -> float:
-        return np.mean(evaluation.score(scenario, chunk, run())[metric])
+        if designs is None:
+            run()
+        return np.mean(evaluation.score(scenario, chunk, designs)[metric])
 
     return Work(run, draws, rate)

@@ -54,7 +54,8 @@ def test_it_learns_through_rounding_loss_and_estimates_and_refining_helps(traine
 
 
 def test_one_checkpoint_serves_other_sizes(trained, tmp_path):
-    sizes = {"users": 3, "elements": 9, "antennas": 2, "surfaces": 3}
+    sizes = {"users": 3, "elements": 9, "antennas": 2}
+    sizes["surface_positions"] = [[40, 30], [35, 35], [30, 40]]
     ideal = {"amplitude": "constant", "csi_error": 0}
     settings = {"refine": 0, "bits": "continuous", "methods": ["matched"]}
     result = ris_jax.evaluate(trained.folder, sizes | ideal, out=tmp_path, **settings)

@@ -155,3 +155,11 @@ def test_several_files_can_be_typed(tmp_path, shown):
         "solve", "scenario=file", "scenario.path=[direct.npy, bs_ris.npy,ris_user.npy]", *levels
     )
     assert (len(config["scenario"]["path"]), config["scenario"]["draws"]) == (3, 8)
+
+
+def test_the_surfaces_experiment_gives_each_the_same_total_power(shown):
+    passive, active = (
+        shown("solve", "+experiment=surfaces", f"surface={one}") for one in ("star", "active")
+    )
+    both_mw = sum(10 ** (active[part]["power_dbm"] / 10) for part in ("scenario", "surface"))
+    assert both_mw == pytest.approx(10 ** (passive["scenario"]["power_dbm"] / 10), rel=1e-3)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import ris_jax
+from ris_jax.cli.main import main
 from ris_jax.experiments.statistics import interval, paired_ratio
 from tests import small
 
@@ -143,3 +144,28 @@ def test_intervals_cover_the_truth_95_times_in_100():
         limits = interval(values), paired_ratio(values, draws[None])
         covered.append([low < 0.9 < high for _, low, high in limits])
     np.testing.assert_allclose(np.mean(covered, 0), 0.95, atol=0.025)
+
+
+def test_a_metric_an_axis_methods_and_labels_are_chosen(write_run, tmp_path):
+    for power, bits in [(20, 1), (20, 2), (30, 1), (30, 2)]:
+        path = write_run(f"{power}/{bits}", 2, 1, {"power_dbm": power}, bits=bits) / "result.json"
+        result = json.loads(path.read_text())
+        least = power + bits
+        result["methods"]["td3"]["min_rate"] = {"mean": least, "ci95": [least - 0.25, least + 0.25]}
+        path.write_text(json.dumps(result))
+    chosen = ["metric=min_rate", "x=scenario.power_dbm", "methods=[td3]", "labels={bits:B_%}"]
+    assert main(["report", f"runs={tmp_path}", *chosen]) == 0
+    (table,) = (tmp_path / "report").glob("by_*.tex")
+    assert table.read_text().splitlines()[2:7] == [
+        r"& \multicolumn{2}{c}{Least rate (bit/s/Hz)} \\",
+        r"Transmit power (dBm) & 20 & 30 \\",
+        r"\midrule",
+        r"B\_\% = 1 & $21.00 \pm 0.25$ & $31.00 \pm 0.25$ \\",
+        r"B\_\% = 2 & $22.00 \pm 0.25$ & $32.00 \pm 0.25$ \\",
+    ]
+    every = ris_jax.gather(tmp_path).metric_rows
+    assert len(every) == 4 * 2 * 4
+    for name, wrong in {"metric": "min_rat", "x": "bit", "methods": "td"}.items():
+        with pytest.raises(ris_jax.InputError, match=f"unknown .* '{wrong}' .did you mean"):
+            ris_jax.write_report(tmp_path, **{name: wrong})
+    assert table.exists()

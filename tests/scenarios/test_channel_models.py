@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pytest
 
+from ris_jax import InputError
 from ris_jax.scenarios.geometry import points_in_disc
 from ris_jax.scenarios.mmwave import MmWave
 from ris_jax.scenarios.rician import Rician
@@ -100,3 +101,54 @@ def test_scattering_correlates_by_the_sinc_of_the_distance():
     wanted = np.sinc(2 * np.linalg.norm(places[:, None] - places, axis=-1))
     np.testing.assert_allclose(covariance, wanted, atol=0.03)
     assert not direct.any()
+
+
+def test_a_spherical_wavefront_follows_each_distance_and_becomes_planar_far_away():
+    users, surface = np.array([[0.3, 0.4, 0.1], [0.9, 0.2, -0.2]]), np.array([0.5, 0, 0])
+    sizes = {"antennas": 3, "elements": 6, "columns": 3, "wavefront": "spherical"}
+    near = Rician(
+        **sizes, surface_positions=[surface.tolist()], user_positions=users, carrier_ghz=3
+    )
+    wavelength = 0.299792458 / 3
+    elements = surface + wavelength / 2 * np.array(
+        [[c, 0, r] for c in (-1, 0, 1) for r in (-0.5, 0.5)]
+    )
+    antennas = wavelength / 2 * np.array([[0, n, 0] for n in (-1, 0, 1)])
+
+    def response(rows, columns, centres):
+        distances = np.linalg.norm(rows[:, None] - columns, axis=-1)
+        return np.exp(2j * np.pi * (distances - np.linalg.norm(centres, axis=-1)) / wavelength)
+
+    direct, bs_ris, ris_user = jax.jit(Rician.line_of_sight)(near, users)
+    np.testing.assert_allclose(direct, response(users, antennas, users[:, None]), atol=1e-4)
+    np.testing.assert_allclose(bs_ris[0], response(elements, antennas, surface), atol=1e-4)
+    wanted = response(users, elements, (users - surface)[:, None])
+    np.testing.assert_allclose(ris_user[0], wanted, atol=1e-4)
+
+    far = Rician(**sizes, carrier_ghz=300)
+    planar, spherical = (draws(one, 2) for one in (far.replace(wavefront="planar"), far))
+    for first, second in zip(planar, spherical, strict=True):
+        np.testing.assert_allclose(second, first, atol=1e-3 * np.abs(first).mean())
+
+
+def test_each_user_is_uniform_over_its_own_disc_or_box():
+    scenario = Rician(user_regions=[[[10, 0, 1], 2], [[5, 35, -20], [35, -35, -20]]])
+    keys = jax.random.split(jax.random.key(0), 10_000)
+    disc, box = np.asarray(jax.jit(jax.vmap(scenario.place_users))(keys)).swapaxes(0, 1)
+    np.testing.assert_allclose([disc.mean(0), disc.std(0)], [[10, 0, 1], [1, 1, 0]], atol=0.04)
+    np.testing.assert_allclose([box.min(0), box.max(0)], [[5, -35, -20], [35, 35, -20]], atol=0.05)
+    np.testing.assert_allclose(box.var(0), np.array([30, 70, 0]) ** 2 / 12, rtol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"wavefront": "spherical"}, "needs scenario.carrier_ghz"),
+        ({"user_regions": [[[0, 0, 0], 1]] * 2, "users": 3}, "2 entries for scenario.users=3"),
+        ({"user_regions": [[[0, 0, 0], 1]], "user_positions": [[1, 1, 1]]}, "not both"),
+        ({"user_regions": [[0, 0, 0, 1]]}, "user_regions must be"),
+    ],
+)
+def test_a_bad_geometry_is_named(fields, message):
+    with pytest.raises(InputError, match=message):
+        Rician(**fields)

@@ -1,0 +1,72 @@
+"""A page of a sweep as a plot, with its numbers beside it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ris_jax.experiments.writing import write_csv
+from ris_jax.report.style import MARKERS, figure, line_style, method_style
+from ris_jax.report.sweep_pages import Page, Panel
+
+PANEL_COLUMNS = 3
+COLUMN_INCHES, PAGE_INCHES = 3.5, 7.16
+"""The widths of a two-column paper."""
+DODGE = 0.08
+
+
+def plot_page(stem: Path, page: Page) -> None:
+    """Write ``stem.png``, ``.pdf`` and ``.csv``."""
+    columns = min(len(page.panels), PANEL_COLUMNS)
+    lines, numbers = -(-len(page.panels) // columns), []
+    size = COLUMN_INCHES if columns == 1 else PAGE_INCHES, 2.4 * lines + 0.7
+    with figure(stem, size, {"font.size": 8}) as drawing:
+        legend: dict[str, Any] = {}
+        for number, panel in enumerate(page.panels, 1):
+            axes = drawing.add_subplot(lines, columns, number)
+            axes.set(xlabel=page.axis, ylabel=panel.quantity)
+            axes.set_title(panel.title, fontsize="medium")
+            handles, points = _draw(axes, panel)
+            numbers += [{"panel": number} | point for point in points]
+            legend |= handles
+        across = int(np.clip(15 * size[0] // (max(map(len, legend)) + 6), 1, 4))
+        drawing.legend(legend.values(), legend, loc="outside upper center", ncols=across)
+    names = dict.fromkeys(name for point in numbers for name in point)
+    rows = [{name: point.get(name, np.nan) for name in names} for point in numbers]
+    write_csv(stem.with_name(f"{stem.name}.csv"), rows)
+
+
+def _draw(axes: Axes, panel: Panel) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Each curve's handle by its label, and the numbers drawn at each x."""
+    values, handles = list(panel.ticks), {}
+    numeric = all(type(value) in (int, float) for value in values)
+    points = {value: {"x": value if numeric else place} for place, value in enumerate(values)}
+    by_method = len({curve.method for curve in panel.curves}) == len(panel.curves)
+    for place, (method, name, label, limits) in enumerate(panel.curves):
+        shown = [value for value in values if value in limits]
+        mean, low, high = np.array([limits[value] for value in shown]).T
+        x = np.array([points[value]["x"] for value in shown], float)
+        style = (
+            method_style(method) if by_method else line_style(place) | {"marker": MARKERS[place]}
+        )
+        # Bands, or bars side by side, so that no interval hides another.
+        if numeric and len(shown) > 1:
+            (handles[label],) = axes.plot(x, mean, **style)
+            axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+        else:
+            x += (not numeric) * DODGE * (place - (len(panel.curves) - 1) / 2)
+            style["linestyle"] = ""
+            handles[label] = axes.errorbar(x, mean, (mean - low, high - mean), **style)
+        for value in shown:
+            points[value] |= zip((name, f"{name}_low", f"{name}_high"), limits[value], strict=True)
+    if not numeric:
+        texts = list(panel.ticks.values())
+        axes.set_xticks(range(len(values)), texts, rotation=20, ha="right", rotation_mode="anchor")
+    elif values[0] > 0 and values[-1] >= 50 * values[0]:
+        axes.set_xscale("log")
+        # The default labels are mathematical text, which the style turns off.
+        axes.xaxis.set_major_formatter("{x:g}")
+    elif len(values) <= 8 and min(np.diff(values), default=1) >= np.ptp(values) / 12:
+        axes.set_xticks(values)
+    return handles, list(points.values())
