@@ -55,7 +55,11 @@ def learned(agent: str, pairs: list[str]) -> None:
         scenario, folder = {"name": "rician", "power_dbm": 20}, OUT / f"{surface}_{objective}"
         if not (folder / "solved" / "result.json").exists():
             ris_jax.solve(
-                scenario, methods=["ao", "ao_multistart"], out=folder / "solved", **common
+                scenario,
+                methods=["equal_shares", "ao", "ao_multistart"],
+                refine=3,
+                out=folder / "solved",
+                **common,
             )
         solved = ris_jax.load_result(folder / "solved")
         run = ris_jax.train(scenario, agent, methods=[], out=folder / agent, **common)

@@ -50,9 +50,9 @@ def test_ao_gives_every_pair_legal_designs_that_score_as_the_oracle_does(
 
 def test_the_usual_solvers_rank_as_their_names_promise(file, tmp_path):
     values = solved(file, tmp_path, surface="star", objective="max_min")
-    assert list(values) == ["no_ris", "random_best", "ao", "ao_multistart"]
+    assert list(values) == ["no_ris", "random_best", "equal_shares", "ao", "ao_multistart"]
     means = [one.mean() for one in values.values()]
-    assert means[0] < means[1] < 0.9 * means[2]
+    assert means[0] < means[1] < 0.9 * means[2] < means[3]
     assert (values["ao_multistart"] >= np.max(list(values.values()), 0) * (1 - 1e-5)).all()
 
 

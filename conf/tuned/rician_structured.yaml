@@ -1,4 +1,4 @@
-# With a direct link the best actions lie inside the range, so TD3 needs a finer critic.
+# For focus_steps=0. With a direct link the best actions lie inside the range, so TD3 needs a finer critic.
 _others_as_in_: downlink_structured
 td3:
   steps: 1_000_000

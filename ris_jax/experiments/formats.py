@@ -69,6 +69,11 @@ def _from_format_1(value: dict[str, Any]) -> dict[str, Any]:
     config = value["config"]
     if "codebook_size" in config["scenario"]:
         config |= {"surface": describe(Passive()), "objective": describe(SumRate())}
+        # No policy was focused then. A run that this cannot touch gets what `rician` now has.
+        untouched = not config["agent"] or config["scenario"]["formulation"] == "paper"
+        config["scenario"]["focus_steps"] = 2 * (
+            untouched and "bs_ris_factor" in config["scenario"]
+        )
     for name, entry in value.get("methods", {}).items():
         entry["kind"] = "agent" if "per_seed" in entry else KINDS_IN_FORMAT_1.get(name, "solver")
         # Designs were not checked then.

@@ -23,7 +23,7 @@ from ris_jax.scenarios.downlink.methods import Solver, call_solver, own_method
 from ris_jax.solvers import Design
 
 REFINED, UNREFINED = "_refined", "_unrefined"
-ALSO_REFINED = ("matched",)
+ALSO_REFINED = ("matched", "equal_shares")
 """Baselines that are a start for the same step as an agent's design is."""
 
 type OnHost = Callable[[Chunk, slice], tuple[Any, float]]

@@ -76,6 +76,8 @@ def reconfigure(
         saved |= {} if same else {"samples": None, "methods": None}
     elif isinstance(scenario, Downlink):
         given = scenario.given_fields()
+        if scenario.focus_steps is None:
+            scenario = scenario.carrying(focus_steps=old.get("focus_steps"))
         scenario = build_scenario(scenario, **{k: v for k, v in parts.items() if k not in given})
     if {"surface", "objective"} & set(settings):
         saved["methods"] = None

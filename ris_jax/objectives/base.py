@@ -64,6 +64,8 @@ class Objective(Config):
     metric: ClassVar[Metric]
     full_power: ClassVar[bool] = False
     """Whether the best design always spends the whole budget, so that policies need not choose."""
+    counts_elements: ClassVar[bool] = False
+    """Whether the value charges for the elements, so that a policy's surface may be better off."""
 
     name: str = "objective"
 

@@ -52,6 +52,7 @@ class EnergyEfficiency(_WithFloor):
     """The weighted sum rate over all power drawn. Defaults follow Björnson et al. (2020)."""
 
     metric: ClassVar[Metric] = Metric("energy_efficiency", "bit/J/Hz")
+    counts_elements: ClassVar[bool] = True
 
     name: str = "energy_efficiency"
     amplifier_efficiency: Annotated[float, between(1e-6, 1)] = 0.5

@@ -61,8 +61,14 @@ def root(power: Array) -> Array:
 
 
 def regularized_inverse(h: Channel) -> Precoder:
-    """``Hᴴ (H Hᴴ + I)⁻¹``, which is ``Aᴴ B`` if ``[A, B]`` is ``[H, I]`` with orthonormal rows.
+    """``Hᴴ (H Hᴴ + I)⁻¹``."""
+    return mmse_receivers(h)[0]
 
+
+def mmse_receivers(h: Channel) -> tuple[Precoder, Complex[Array, "users users"]]:
+    """``Hᴴ E`` and the errors' covariance ``E = (H Hᴴ + I)⁻¹``.
+
+    They are ``Aᴴ B`` and ``Bᴴ B`` if ``[A, B]`` is ``[H, I]`` with orthonormal rows.
     That avoids ``H Hᴴ + I``, in which single precision loses the identity past 60 dB
     and a channel of low rank gives NaN. A library QR would run draw by draw on a GPU.
     """
@@ -77,4 +83,5 @@ def regularized_inverse(h: Channel) -> Precoder:
     users, antennas = h.shape
     rows = jnp.hstack([h, jnp.eye(users, dtype=h.dtype)])
     basis, _ = jax.lax.scan(add_row, jnp.zeros_like(rows), (jnp.arange(users), rows))
-    return matmul(basis[:, :antennas].conj().T, basis[:, antennas:])
+    first, second = basis[:, :antennas], basis[:, antennas:]
+    return matmul(first.conj().T, second), matmul(second.conj().T, second)

@@ -31,6 +31,8 @@ METHODS = {
     "ao_multistart": (6, 6),
     "matched": (3, 3),
     "matched_refined": (4, 5),
+    "equal_shares": (5, 1),
+    "sdr": (1, 5),
     "exhaustive": (4, 7),
     "random_wmmse": (4, 4),
     "random_best": (4, 4),

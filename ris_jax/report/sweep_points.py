@@ -133,7 +133,7 @@ def _was_chosen(runs: Sequence[Run], name: str) -> bool:
     part, _, field = name.partition(".")
     if field == "_target_" or not _differs([runs], name):
         return False
-    if part not in ("scenario", "surface", "objective"):
+    if part not in ("scenario", "surface", "objective") or field == "focus_steps":
         causes = CHOICES[:1] if name == "samples" else TUNED_FOR
         return _differs(_grouped(runs, causes).values(), name)
     groups = _grouped(runs, [f"{part}.name", f"{part}._target_"])

@@ -1,7 +1,7 @@
 """The setting of most RIS papers: any 3-D geometry, with Rician fading on all three links."""
 
 import functools
-from typing import Annotated, Any, Literal, NamedTuple, override
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, override
 
 import jax
 import jax.numpy as jnp
@@ -52,6 +52,8 @@ class _Grid(NamedTuple):
 
 class Rician(Downlink):
     """A line of antennas, planar surfaces and users in a disc. Defaults follow Guo et al. 2020."""
+
+    serves_several: ClassVar[bool] = True
 
     name: str = "rician"
     power_dbm: PowerDbm = 0.0
@@ -131,8 +133,7 @@ class Rician(Downlink):
     @property
     @override
     def tuning(self) -> str:
-        structured = self.formulation_class.family == "structured"
-        return "rician_structured" if structured else super().tuning
+        return "rician_structured" if super().tuning == "downlink_structured" else super().tuning
 
     @override
     def record(self, count: int) -> dict[str, Any]:

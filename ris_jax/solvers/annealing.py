@@ -19,7 +19,7 @@ from ris_jax.surfaces import Design
 MOMENTUM, MEMORY = 0.8, 0.95
 FULL_LENGTH = 50
 """A run of fewer rounds refines a good design, and takes shorter steps."""
-SMOOTH_LENGTH = 0.55
+SMOOTH_LENGTH = 0.5
 """Without kinks the shortfall falls with the square of the rounds, so this over the root of the
 tolerance is enough of them."""
 
@@ -42,7 +42,7 @@ STEPS = (0.3, 0.1, 0.05, 0.01, 0.02, 0.15, 0.4)
 
 
 def anneal(problem: Problem, start: Design, stopping: Stopping, fixed: bool = False) -> Solved:
-    """The best design on the way. With `fixed` the surface stays."""
+    """The best design on the way. With `fixed` the surface keeps all but its common gain."""
     objective, users = problem.objective, start.precoder.shape[1]
     if objective.smooth:
         enough = jnp.ceil(SMOOTH_LENGTH * jax.lax.rsqrt(1.0 * stopping.tolerance))
@@ -79,7 +79,7 @@ def anneal(problem: Problem, start: Design, stopping: Stopping, fixed: bool = Fa
             link = problem.link(start.reflection)
             design = Design(problem.allocate(link, precode(link.whitened)), start.reflection)
         else:
-            scales = problem.surface.binds_precoder and not fixed
+            scales = problem.surface.binds_precoder
             design = problem.completed(knobs.raw * jnp.exp(scales * knobs.log_gain), precode)
         report = problem.report(design)
         return objective.guide(report), (objective.merit(report), design)

@@ -1,5 +1,7 @@
 """Optimising the precoder and the surface together, for any surface and objective."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
@@ -8,6 +10,7 @@ from ris_jax.solvers.alternating import alternate
 from ris_jax.solvers.annealing import anneal
 from ris_jax.solvers.ascent import Solved, Stopping, keep_better
 from ris_jax.solvers.discrete import search_levels
+from ris_jax.solvers.focusing import equal_shares, focused
 from ris_jax.solvers.matching import can_match, matched
 from ris_jax.solvers.precoders import alternates
 from ris_jax.solvers.problem import Problem
@@ -15,6 +18,9 @@ from ris_jax.solvers.racing import race
 from ris_jax.solvers.unoptimised import no_ris, random_best, random_start, random_zf
 from ris_jax.surfaces import Design
 
+START_STEPS = 4
+ANNEALED_PER_ROUND = 8
+"""Annealed steps gain less, so this many stand for a round of `refine`."""
 HEATS = (None, 1 / 30), (10, 1 / 10), (3, 8.0)
 """How many of the best starts climb on, and their effort. Up to 1 that is a share of the rounds,
 and above 1 it divides the tolerance."""
@@ -22,7 +28,7 @@ and above 1 it divides the tolerance."""
 
 def optimise(problem: Problem, start: Design, stopping: Stopping = Stopping()) -> Solved:
     """Climb from `start` without the surface's discrete choices, and then make those choices."""
-    solved = _climb(_relaxed(problem), start, stopping)
+    solved = _climb(problem.relaxed(), start, stopping)
     if problem.surface.relaxed() is not problem.surface:
         rounds = solved.rounds
         solved = _climb(problem.continuous(), solved.design, stopping)
@@ -35,11 +41,15 @@ def optimise(problem: Problem, start: Design, stopping: Stopping = Stopping()) -
 def ao(key: PRNGKeyArray, problem: Problem, stopping: Stopping = Stopping()) -> Design:
     """`optimise` from one random start."""
     problem, written_out = problem.reduced()
-    return written_out(optimise(problem, random_start(key, _relaxed(problem)), stopping).design)
+    return written_out(optimise(problem, _start(problem, key), stopping).design)
 
 
 def ao_multistart(
-    key: PRNGKeyArray, problem: Problem, stopping: Stopping = Stopping(), starts: int = 32
+    key: PRNGKeyArray,
+    problem: Problem,
+    stopping: Stopping = Stopping(),
+    starts: int = 32,
+    focus_steps: int = 0,
 ) -> Design:
     """The best of climbs from `starts` random settings, and from the simpler solvers' designs.
 
@@ -49,13 +59,15 @@ def ao_multistart(
     off, others = no_ris(problem, stopping), [random_best(key, problem, stopping)]
     if can_match(problem.surface, problem.objective):
         others += [random_zf(key, problem), matched(problem, stopping)]
+    if focus_steps:
+        others.append(equal_shares(problem, focus_steps))
     best = problem.merit(others[0]), others[0]
     for design in (*others[1:], off):
         best = keep_better((problem.merit(design), design), best)
     # The direct link's precoder starts from a random setting, as a surface that is off cannot move.
     others.append(Design(off.precoder, problem.project(off.precoder, others[0].reflection)))
     keys = jnp.concatenate([key[None], jax.random.split(key, starts - 1)])
-    random = jax.lax.map(lambda key: random_start(key, _relaxed(problem)), keys)
+    random = jax.lax.map(functools.partial(_start, problem), keys)
     every = jax.tree.map(
         lambda many, *few: jnp.concatenate([many, jnp.stack(few)]), random, *others
     )
@@ -77,12 +89,19 @@ def refine(problem: Problem, design: Design, rounds: int) -> Design:
     (smaller, written_out), start = problem.reduced(), design
     if reduction := problem.mounted.reduced(problem.channels):
         start = design._replace(reflection=reduction.taken_in(design.reflection))
+    rounds *= 1 if alternates(smaller) else ANNEALED_PER_ROUND
     refined = written_out(optimise(smaller, start, Stopping(rounds, tolerance=0.0)).design)
-    return keep_better((problem.merit(refined), refined), (problem.merit(design), design))[1]
+    best = keep_better((problem.merit(refined), refined), (problem.merit(design), design))
+    if problem.objective.counts_elements:
+        off = no_ris(problem, Stopping(rounds, tolerance=0.0), design.precoder)
+        best = keep_better((problem.merit(off), off), best)
+    return best[1]
 
 
-def _relaxed(problem: Problem) -> Problem:
-    return problem.continuous()._replace(surface=problem.surface.relaxed())
+def _start(problem: Problem, key: PRNGKeyArray) -> Design:
+    start = random_start(key, problem := problem.relaxed())
+    # Annealing is slow to find the coarse shape of a setting whose moduli are free.
+    return focused(problem, start, START_STEPS) if problem.surface.binds_precoder else start
 
 
 def _climb(problem: Problem, start: Design, stopping: Stopping) -> Solved:

@@ -1,5 +1,6 @@
 """The best precoder for a setting of the surface."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
@@ -12,6 +13,7 @@ from ris_jax.solvers.problem import Problem
 from ris_jax.surfaces import Design, Link
 
 TILT = 0.1
+BACKOFFS_DB = (0, 10, 20)
 
 
 def alternates(problem: Problem) -> bool:
@@ -55,12 +57,18 @@ def improve(problem: Problem, design: Design, stopping: Stopping) -> tuple[Array
 
 
 def precoded(problem: Problem, start: Design, stopping: Stopping = Stopping()) -> Design:
-    """The better of `improve`, and all power to the best single user."""
-    shared = improve(problem, start, stopping)
+    """The best of `improve` and of all power to one user, from several powers if less may do."""
     precoder = single_user_precoder(problem, problem.link(start.reflection))
     binds = problem.surface.binds_precoder
     alone = Design(precoder, problem.project(precoder, start[1]) if binds else start[1])
-    return keep_better((problem.merit(alone), alone), shared)[1]
+    if problem.objective.full_power or not alternates(problem):
+        return keep_better((problem.merit(alone), alone), improve(problem, start, stopping))[1]
+    # How many users are worth serving depends on the power, so each level has its own optimum.
+    firsts = jnp.stack([precoder, *(start.precoder * 10 ** (-db / 20) for db in BACKOFFS_DB)])
+    merits, designs = jax.lax.map(
+        lambda one: improve(problem, Design(one, start[1]), stopping), firsts
+    )
+    return jax.tree.map(lambda leaf: leaf[merits.argmax()], designs)
 
 
 def wmmse(

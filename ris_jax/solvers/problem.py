@@ -124,13 +124,20 @@ class Problem(NamedTuple):
         powers = self.objective.exact_powers(abs2(matmul(link.whitened, beams)))
         return precoder if powers is None else beams * root(powers)
 
-    def completed(self, raw: Setting, precode: Callable[[Channel], Precoder]) -> Design:
-        """A legal design from raw numbers for the surface, and a rule for its beams."""
+    def completed(
+        self, raw: Setting, precode: Callable[[Channel], Precoder], drive: ArrayLike | None = None
+    ) -> Design:
+        """A legal design from raw numbers for the surface, and a rule for its beams.
+
+        With `drive`, a surface that sends power of its own uses that share of its limit.
+        """
         if not self.surface.binds_precoder:
             setting = self.project(self.spread_precoder, raw)
             link = self.link(setting)
             return Design(self.allocate(link, precode(link.whitened)), setting)
         precoder = precode(self.link(raw).whitened)
+        if drive is not None:
+            raw = self.mounted.scaled_up(self.channels, precoder, raw) * jnp.sqrt(drive)
         setting = self.project(precoder, raw)
         allocated = self.allocate(self.link(setting), precoder)
         if allocated is precoder:
@@ -147,6 +154,10 @@ class Problem(NamedTuple):
     def continuous(self) -> Self:
         """This problem with any phase available."""
         return self._replace(hardware=dataclasses.replace(self.hardware, bits=None))
+
+    def relaxed(self) -> Self:
+        """This problem without any discrete choice."""
+        return self.continuous()._replace(surface=self.surface.relaxed())
 
     def reduced(self) -> tuple[Self, Callable[[Design], Design]]:
         """The smallest problem with the same best value, and the way back from its designs."""

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from ris_jax.physics.precoding import zero_forcing
+from ris_jax.physics.precoding import Precoder, zero_forcing
 from ris_jax.solvers.ascent import Stopping
 from ris_jax.solvers.precoders import first_precoder, precoded
 from ris_jax.solvers.problem import Problem
@@ -11,18 +11,21 @@ from ris_jax.surfaces import Design, Passive
 from ris_jax.surfaces.base import Setting
 
 
-def no_ris(problem: Problem, stopping: Stopping = Stopping()) -> Design:
-    """Surfaces off, and the best precoder for the direct link."""
+def no_ris(
+    problem: Problem, stopping: Stopping = Stopping(), first: Precoder | None = None
+) -> Design:
+    """Surfaces off, and the best precoder for the direct link, found from `first` if given."""
     direct = problem.channels.direct
     dtype = jnp.result_type(direct, 1j)
-    start = Design(first_precoder(direct.astype(dtype)), jnp.zeros(problem.surface_shape, dtype))
+    first = first_precoder(direct.astype(dtype)) if first is None else first
+    start = Design(first, jnp.zeros(problem.surface_shape, dtype))
     precoder = precoded(problem._replace(surface=Passive()), start, stopping).precoder
     return Design(precoder, jnp.zeros(problem.surface.shape(*problem.surface_shape), dtype))
 
 
 def random_start(key: PRNGKeyArray, problem: Problem) -> Design:
     """A random setting, and MMSE beams."""
-    return problem.completed(_random(key, problem), first_precoder)
+    return problem.completed(_random(key, problem), first_precoder, drive=1.0)
 
 
 def random_zf(key: PRNGKeyArray, problem: Problem) -> Design:

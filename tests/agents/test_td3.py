@@ -5,7 +5,7 @@ import pytest
 
 from ris_jax.agents import replay
 from ris_jax.agents.td3 import TD3
-from tests import probes
+from tests import probes, small
 
 SMALL = TD3(
     hidden=(16,),
@@ -65,3 +65,13 @@ def test_replay_keeps_the_newest_batches_and_samples_only_what_is_stored():
     for iteration in (1, 2, 3):
         memory = replay.store(memory, jnp.array([1.0, 2.0]) + 2 * iteration, iteration)
     assert memory.tolist() == [7, 8, 3, 4, 5, 6]
+
+
+def test_an_accelerators_steps_without_branches_learn_the_same(monkeypatch):
+    agent = TD3(
+        hidden=(4,), environments=2, batch_size=4, warmup_steps=6, updates=3, replay_size=32
+    )
+    env = probes.delayed_reward(False)
+    with_branches = probes.train(agent, env, 9).learner
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    small.assert_same(probes.train(agent, env, 9).learner, with_branches, rtol=1e-4, atol=1e-6)

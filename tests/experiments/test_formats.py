@@ -8,6 +8,11 @@ import pytest
 
 import ris_jax
 from ris_jax.experiments import checkpoints
+from ris_jax.experiments.config import configure
+from ris_jax.experiments.folder import claimed
+from ris_jax.experiments.plans import Plan
+from ris_jax.experiments.policies import reconfigure
+from ris_jax.scenarios.rician import Rician
 from tests import small
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("format_*"))
@@ -58,3 +63,15 @@ def test_episodes_of_another_layout_begin_again_and_learning_goes_on(
     said = capsys.readouterr().err
     assert "episodes begin again" in said
     assert "resuming at step 40" in said
+
+
+def test_a_policy_keeps_the_focus_that_it_learned_with(tmp_path):
+    with claimed(tmp_path / "new", Plan("train", configure("rician"))):
+        (tmp_path / "new" / "policy.npz").touch()
+    old = shutil.copytree(tmp_path / "new", tmp_path / "old")
+    stored = json.loads((old / "config.json").read_text()) | {"format": 1}
+    del stored["config"]["scenario"]["focus_steps"]
+    (old / "config.json").write_text(json.dumps(stored))
+    for run, steps in [(tmp_path / "new", 2), (old, 0)]:
+        for scenario in (None, {"name": "mmwave", "surfaces": 1}, Rician()):
+            assert reconfigure(run, scenario)[0].scenario.focusing == steps

@@ -12,6 +12,7 @@ from ris_jax import solvers
 from ris_jax.objectives import EnergyEfficiency, MaxMin, MinPower, Secrecy, SumRate
 from ris_jax.physics import Channels
 from ris_jax.solvers import Problem, Stopping
+from ris_jax.solvers.focusing import equal_shares
 from ris_jax.surfaces import Active, BeyondDiagonal, Star
 from tests import oracle
 
@@ -116,3 +117,20 @@ def test_sdr_reaches_the_optimum_of_one_antenna_and_user():
     amplitude = np.abs(direct.ravel()) + np.abs(first[:, 0, :, 0] * second[:, 0, 0]).sum(1)
     rates = best((direct / 10, first, second / 10), solvers.sdr)
     np.testing.assert_allclose(rates, np.log2(1 + amplitude**2 / 100), rtol=2e-3)
+
+
+def test_focusing_on_one_user_finds_the_best_beam_and_phases():
+    direct, first, second = drawn(3, 1, 12, 1)
+    cascade = np.concatenate([second[:, 0, 0, :, None] * first[:, 0], direct], 1)
+    mixed, focused = (
+        best((direct, first, second), lambda key, problem, n=steps: equal_shares(problem, n))
+        for steps in (0, 40)
+    )
+    # Phases and beam in turn, each the best for the other.
+    beam = np.ones((DRAWS, 3, 1))
+    for _ in range(200):
+        turns = np.exp(-1j * np.angle(cascade @ beam))
+        beam = (turns * cascade).sum(1).conj()[..., None]
+    found = np.log2(1 + np.sum(np.abs(beam) ** 2, (1, 2)))
+    assert (focused > mixed).all()
+    assert focused.mean() == pytest.approx(found.mean(), rel=0.01)

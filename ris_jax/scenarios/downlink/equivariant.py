@@ -15,12 +15,13 @@ from ris_jax.environment import Continuous, Inputs, Nodes
 from ris_jax.physics import abs2, db_to_amplitude, normalize
 from ris_jax.scenarios.downlink.draws import Draw
 from ris_jax.scenarios.downlink.formulation import Formulation
-from ris_jax.solvers import Design, Problem, mmse_precoder
-from ris_jax.solvers.matching import Matches, match, mix, overlaps, priorities, sharing_gains
+from ris_jax.solvers import Design, Problem
+from ris_jax.solvers.focusing import Shares, shared_design
+from ris_jax.solvers.matching import Matches, match, overlaps, priorities, sharing_gains
 
 OUTPUTS = 4
 """For each surface and user, logits of: the surface's share, the power sent through it, the power
-sent directly, and how hard other beams avoid the user. A fifth, where needed, sets the total."""
+sent directly, and how hard other beams avoid the user. Any more set the `levels`."""
 
 
 class Equivariant(Formulation[Matches]):
@@ -38,7 +39,7 @@ class Equivariant(Formulation[Matches]):
 
     @override
     def actions(self) -> Continuous:
-        return Continuous(self.proposals * (OUTPUTS + self.chooses_power))
+        return Continuous(self.proposals * (OUTPUTS + self.levels))
 
     @override
     def training_draw(
@@ -61,8 +62,13 @@ class Equivariant(Formulation[Matches]):
     @override
     def decode(self, problem: Problem, view: Matches, action: Array) -> Design:
         proposals = action.reshape(*action.shape[:2], self.proposals, -1)
-        merits, designs = jax.vmap(_propose, (None, None, 2))(problem, view, proposals)
-        return jax.tree.map(lambda leaf: leaf[merits.argmax()], designs)
+        shares = jax.vmap(_shares, (None, 2))(problem, proposals)
+        designs = jax.vmap(lambda one: shared_design(problem, view, one, 0))(shares)
+        best = jax.vmap(problem.merit)(designs).argmax()
+        design, chosen = jax.tree.map(lambda leaf: leaf[best], (designs, shares))
+        return (
+            shared_design(problem, view, chosen, self.focus_steps) if self.focus_steps else design
+        )
 
 
 def _nodes(problem: Problem, matches: Matches) -> Nodes:
@@ -92,18 +98,13 @@ def _nodes(problem: Problem, matches: Matches) -> Nodes:
     )
 
 
-def _propose(
-    problem: Problem, matches: Matches, action: Float[Array, "surfaces users outputs"]
-) -> tuple[Array, Design]:
-    pointing, through, directly, care, *level = jnp.unstack(action, axis=-1)
+def _shares(problem: Problem, action: Float[Array, "surfaces users outputs"]) -> Shares:
+    pointing, through, directly, care = jnp.unstack(action[..., :OUTPUTS], axis=-1)
     # Power follows the surfaces, so that turning one to another user is a single change.
     reach = jnp.log(jnp.tanh(abs2(problem.channels.direct).sum(1)) + 1e-12)
     routes = jnp.vstack([jax.nn.log_softmax(pointing) + through, reach + directly.mean(0)])
     shares = jax.nn.softmax(jax.nn.logsumexp(routes, 0))
-    if level:
-        shares *= jax.nn.sigmoid(2 * level[0].mean())
     # An uncertain channel calls for beams that trust their nulls less than the power suggests.
     regard = shares * jnp.exp(3 * jnp.tanh(care.mean(0) / 3))
-    raw = mix(problem, matches, jax.nn.softmax(pointing))
-    design = problem.completed(raw, lambda h: mmse_precoder(h, shares, regard))
-    return problem.merit(design), design
+    levels = jax.nn.sigmoid(2 * action[..., OUTPUTS:].mean((0, 1)))
+    return Shares(jax.nn.softmax(pointing), shares, regard).at_levels(levels)

@@ -31,8 +31,10 @@ class Formulation[View](abc.ABC):
     """The scenario's fields that a trained policy cannot change."""
 
     discrete: bool
-    chooses_power: bool
-    """Whether less than the whole budget may be best, so that an action must say how much."""
+    levels: int
+    """Powers that an action sets, since less than the limit may be best: the base station's, and
+    then the surfaces' own."""
+    focus_steps: int
     surfaces: int
     users: int
 

@@ -15,6 +15,7 @@ from ris_jax.scenarios.downlink.draws import Draw
 from ris_jax.scenarios.downlink.episodes import Source
 from ris_jax.scenarios.downlink.structured import Structured
 from ris_jax.solvers import Design, Problem, Stopping
+from ris_jax.solvers.focusing import equal_shares
 
 type Solver = Callable[..., Design]
 """``solver(problem)`` or ``solver(key, problem)``, for one draw."""
@@ -27,6 +28,8 @@ class Solving(Source, Protocol):
     def stopping(self) -> Stopping: ...
     @property
     def starts(self) -> int: ...
+    @property
+    def focusing(self) -> int: ...
     def formulated_as[Form](self, kind: type[Form], discrete: bool) -> Form: ...
 
 
@@ -46,9 +49,12 @@ METHODS = {
     "random_wmmse": _RANDOM_BEST,
     "random_best": _RANDOM_BEST,
     "matched": _method(lambda own, key, problem: solvers.matched(problem, own.stopping)),
+    "equal_shares": _method(lambda own, key, problem: equal_shares(problem, own.focusing)),
     "ao": _method(lambda own, key, problem: solvers.ao(key, problem, own.stopping)),
     "ao_multistart": _method(
-        lambda own, key, problem: solvers.ao_multistart(key, problem, own.stopping, own.starts)
+        lambda own, key, problem: solvers.ao_multistart(
+            key, problem, own.stopping, own.starts, own.focusing
+        )
     ),
     "sdr": _method(lambda own, key, problem: solvers.sdr(key, problem, own.stopping), alone=True),
     "exhaustive": _method(

@@ -87,7 +87,7 @@ class Paper(Formulation[Design]):
             precoder = limit_power(book[:, beams] * jnp.sqrt(levels / (self.power_levels - 1)), 1.0)
         else:
             wanted, entries = jnp.split(jax.lax.complex(*action.reshape(2, -1)), [paths])
-            entries = limit_power(entries, 1.0) if self.chooses_power else normalize(entries)
+            entries = limit_power(entries, 1.0) if self.levels else normalize(entries)
             precoder = entries.reshape(self.antennas, users)
         return computed_once(problem.completed(wanted.reshape(self._shape), lambda h: precoder))
 

@@ -48,6 +48,8 @@ from ris_jax.solvers.problem import metrics_of
 from ris_jax.solvers.relaxation import check_relaxable
 from ris_jax.surfaces import Passive, Surface
 
+FOCUS_STEPS, MORE_FOCUS_STEPS = 2, 4
+"""The second is for where a power is free too."""
 FORMULATIONS: dict[str, type[Formulation]] = {
     "structured": Structured,
     "paper": Paper,
@@ -60,7 +62,9 @@ class Downlink(Scenario[Draw, Design]):
 
     usual_agent: ClassVar[str] = "td3"
     references: ClassVar[tuple[str, ...]] = ("ao_multistart", "ao")
-    kinds: ClassVar[Mapping[str, Kind]] = {"random_zf": "rule"}
+    kinds: ClassVar[Mapping[str, Kind]] = {"random_zf": "rule", "equal_shares": "rule"}
+    serves_several: ClassVar[bool] = False
+    """Whether the best sum rate usually has one passive surface serve several users."""
     policy_fields: ClassVar[tuple[str, ...]] = (
         "formulation",
         "beams",
@@ -69,6 +73,7 @@ class Downlink(Scenario[Draw, Design]):
         "power_levels",
         "episode_steps",
         "proposals",
+        "focus_steps",
         "weights",
         "efficiency",
         "amplitude",
@@ -111,6 +116,8 @@ class Downlink(Scenario[Draw, Design]):
     """The equivariant formulation trains on powers up to this far from `power_dbm`."""
     proposals: Annotated[int, between(1, 64)] = 3
     """Designs that an equivariant policy offers for each draw; the best is kept."""
+    focus_steps: Annotated[int, between(0, 64)] | None = None
+    """Steps that turn a policy's surface to several users at once; null leaves it to `focusing`."""
     fixed_channel: bool = False
     """Train and score on one draw."""
     channel_seed: Annotated[Seed, TRACED] | None = None
@@ -165,7 +172,8 @@ class Downlink(Scenario[Draw, Design]):
     @property
     @override
     def tuning(self) -> str:
-        return f"downlink_{self.formulation_class.family}"
+        family = self.formulation_class.family
+        return f"focused_{family}" if self.focusing and family != "paper" else f"downlink_{family}"
 
     @property
     def hardware(self) -> Hardware:
@@ -179,6 +187,16 @@ class Downlink(Scenario[Draw, Design]):
     def stopping(self) -> Stopping:
         """Of the iterative solvers."""
         return Stopping(self.solver_rounds, self.solver_tolerance)
+
+    @property
+    def focusing(self) -> int:
+        """`focus_steps`, or the usual number."""
+        if self.focus_steps is not None:
+            return self.focus_steps
+        if self.surface.binds_precoder or not self.objective.full_power:
+            return MORE_FOCUS_STEPS
+        plain = type(self.surface) is Passive and type(self.objective) is SumRate
+        return 0 if plain and not self.serves_several else FOCUS_STEPS
 
     def problem(self, channels: AnyChannels) -> Problem:
         """Physical channels as the problem that solvers and agents work on."""
@@ -210,7 +228,8 @@ class Downlink(Scenario[Draw, Design]):
             changes["formulation"] = "equivariant"
         elif inputs not in (None, self.formulation_class.inputs):
             raise InputError(f"this agent cannot act in scenario.formulation={self._form_name}")
-        return self.replace(**changes) if changes else self
+        # A policy keeps the steps that it learned with, wherever it is scored later.
+        return (self.replace(**changes) if changes else self).carrying(focus_steps=self.focusing)
 
     @override
     def draw_count(self, requested: int | None, part: Part = "test") -> int:
@@ -253,10 +272,12 @@ class Downlink(Scenario[Draw, Design]):
 
     def formulated_as[Form](self, kind: type[Form], discrete: bool) -> Form:
         """Likewise for any class of formulation."""
-        objective = self.objective
-        exact = type(objective).exact_powers is not Objective.exact_powers
-        settled = objective.full_power or (exact and not self.surface.binds_precoder)
-        values = self.fields() | {"discrete": discrete, "chooses_power": not settled}
+        levels = 0 if self.objective.full_power else 1 + self.surface.binds_precoder
+        values = self.fields() | {
+            "discrete": discrete,
+            "levels": levels,
+            "focus_steps": self.focusing,
+        }
         needed = dataclasses.fields(kind)  # type: ignore[arg-type]
         return kind(**{one.name: values[one.name] for one in needed if one.name in values})
 
@@ -295,6 +316,7 @@ class Downlink(Scenario[Draw, Design]):
         sum_rate = can_match(self.surface, self.objective)
         if names is None:
             left_out = (*ONLY_WHEN_NAMED, *(("random_best",) if sum_rate else SUM_RATE_ONLY))
+            left_out += ("equal_shares",) * (not self.focusing)
             return tuple(name for name in self.methods() if name not in left_out)
         for name in super().chosen_methods(names):
             if name in SUM_RATE_ONLY and not sum_rate:

@@ -17,11 +17,10 @@ from jaxtyping import Array, PRNGKeyArray
 from ris_jax.environment import Continuous, Discrete
 from ris_jax.fields import InputError
 from ris_jax.physics import abs2, beam_codebook, db_to_power, normalize
-from ris_jax.physics.precoding import Channel, Precoder
 from ris_jax.scenarios.downlink.formulation import Formulation
-from ris_jax.solvers import Design, Problem, mmse_precoder
+from ris_jax.solvers import Design, Problem
+from ris_jax.solvers.focusing import Shares, shared_design
 from ris_jax.solvers.matching import Matches, match, mix, overlaps, priorities, sharing_gains
-from ris_jax.surfaces.base import Setting
 
 MAX_EXHAUSTIVE_ACTIONS = 10**6
 PARTNER_WEIGHT = 20.0
@@ -29,6 +28,7 @@ SHARPNESS = 4.0
 """An action in [-1, 1] times this is a softmax logit, so shares reach a ratio of e⁸."""
 BACKOFF_DB, BACKOFF_CHOICES = 30.0, 11
 """How far below the budget an agent may go, and in how many discrete steps."""
+LIMITS = ("budget", "surfaces' limit")
 
 
 class View(NamedTuple):
@@ -60,7 +60,7 @@ class Structured(Formulation[View]):
     def actions(self) -> Discrete | Continuous:
         if self.discrete:
             return Discrete(self._heads)
-        return Continuous((self.surfaces + 1) * self.users + self.chooses_power)
+        return Continuous((self.surfaces + 1) * self.users + self.levels)
 
     @override
     def view(self, key: PRNGKeyArray, problem: Problem) -> View:
@@ -108,14 +108,15 @@ class Structured(Formulation[View]):
     @override
     def decode(self, problem: Problem, view: View, action: Array) -> Design:
         if self.discrete:
-            raw, choices = _pointed(problem, view, action[: self.surfaces]), action[self.surfaces :]
-            return problem.completed(raw, lambda h: self._pick_precoder(h, view, choices))
+            return self._chosen(problem, view, action[: self.surfaces], action[self.surfaces :])
         logits, rest = jnp.split(jnp.clip(action, -1, 1), [(self.surfaces + 1) * self.users])
         ranked = jax.nn.softmax(SHARPNESS * logits.reshape(-1, self.users))
         shares = _unranked(ranked.T, view.user_order).T
-        powers = shares[-1] * db_to_power(BACKOFF_DB / 2 * (rest - 1)) if rest.size else shares[-1]
-        raw = mix(problem, view.matches, _unranked(shares[:-1], view.surface_order))
-        return problem.completed(raw, lambda h: mmse_precoder(h, powers))
+        pointing = _unranked(shares[:-1], view.surface_order)
+        decided = Shares(pointing, shares[-1], shares[-1]).at_levels(
+            db_to_power(BACKOFF_DB / 2 * (rest - 1))
+        )
+        return shared_design(problem, view.matches, decided, self.focus_steps)
 
     @override
     def feature_names(self) -> tuple[str, ...]:
@@ -141,7 +142,11 @@ class Structured(Formulation[View]):
             *(f"surface {surface} to user {user}" for surface in surfaces for user in users),
             *(f"user {user} at level {n}" for user in users for n in range(self.power_levels)),
             *(f"user {user} on beam {beam}" for user in users for beam in beams),
-            *(f"{db:g} dB under the budget" for db in _backoffs_db() if self.chooses_power),
+            *(
+                f"{db:g} dB under the {limit}"
+                for limit in LIMITS[: self.levels]
+                for db in _backoffs_db()
+            ),
         )
 
     def check_exhaustive(self) -> None:
@@ -162,10 +167,7 @@ class Structured(Formulation[View]):
 
         def best_for(assignment: Array) -> tuple[Array, Array]:
             def merit(rest: Array) -> Array:
-                raw = _pointed(problem, view, assignment)
-                return problem.merit(
-                    problem.completed(raw, lambda h: self._pick_precoder(h, view, rest))
-                )
+                return problem.merit(self._chosen(problem, view, assignment, rest))
 
             merits = jax.lax.map(merit, others, batch_size=25)
             return merits.max(), jnp.concatenate([assignment, others[merits.argmax()]])
@@ -176,30 +178,29 @@ class Structured(Formulation[View]):
     @property
     def _heads(self) -> tuple[int, ...]:
         beams = (self.codebook_size,) * self.users * (self.beams == "codebook")
-        levels, backoff = (self.power_levels,) * self.users, (BACKOFF_CHOICES,) * self.chooses_power
+        levels, backoff = (self.power_levels,) * self.users, (BACKOFF_CHOICES,) * self.levels
         return (self.users,) * self.surfaces + levels + beams + backoff
 
-    def _pick_precoder(self, h: Channel, view: View, choices: Array) -> Precoder:
-        choices, backoff = jnp.split(choices, [len(choices) - self.chooses_power])
+    def _chosen(self, problem: Problem, view: View, assignment: Array, choices: Array) -> Design:
+        served = _unranked(view.user_order[assignment], view.surface_order)
+        choices, backoffs = jnp.split(choices, [len(choices) - self.levels])
         levels, *beams = _unranked(choices.reshape(-1, self.users).T, view.user_order).T
         # All users at level 0 would be silence, which is never worth choosing.
         levels = jnp.where(levels.any(), levels, 1)
-        shares = levels / levels.sum()
-        if self.chooses_power:
-            shares *= db_to_power(-_backoffs_db())[backoff]
+        pointing, powers = jax.nn.one_hot(served, self.users), levels / levels.sum()
+        shares = Shares(pointing, powers, powers).at_levels(db_to_power(-_backoffs_db())[backoffs])
         if not beams:
-            return mmse_precoder(h, shares)
+            # A surface starts from one user, and turns to all who get power.
+            return shared_design(problem, view.matches, shares, self.focus_steps, powers)
         codebook = beam_codebook(self.antennas, self.codebook_size, self.codebook_phases)
-        return codebook[:, beams[0]] * jnp.sqrt(shares)
+        precoder = codebook[:, beams[0]] * jnp.sqrt(shares.powers)
+        return problem.completed(
+            mix(problem, view.matches, pointing), lambda h: precoder, shares.drive
+        )
 
 
 def _backoffs_db() -> np.ndarray:
     return np.linspace(0, BACKOFF_DB, BACKOFF_CHOICES)
-
-
-def _pointed(problem: Problem, view: View, assignment: Array) -> Setting:
-    served = _unranked(view.user_order[assignment], view.surface_order)
-    return mix(problem, view.matches, jax.nn.one_hot(served, len(view.user_order)))
 
 
 def _unranked(ranked: Array, order: Array) -> Array:
