@@ -51,7 +51,7 @@ def learned(agent: str, pairs: list[str]) -> None:
     for pair in pairs:
         surface, objective = pair.split(":")
         common = {"surface": ACTIVE if surface == "active" else surface, "objective": objective}
-        common |= {"samples": 512, "quiet": True, "lean": True}
+        common |= {"samples": 512, "test_seed": 1, "quiet": True, "lean": True}
         scenario, folder = {"name": "rician", "power_dbm": 20}, OUT / f"{surface}_{objective}"
         if not (folder / "solved" / "result.json").exists():
             ris_jax.solve(

@@ -63,4 +63,7 @@ class Labels:
     def setting(self, field: str, value: object) -> str:
         """A field at a value, as in a legend."""
         shown = self.value(field, value)
-        return shown if field.endswith(".name") else f"{self.name(field)} = {shown}"
+        if field.endswith(".name"):
+            return shown
+        name, bracket, unit = self.name(field).removesuffix(")").rpartition(" (")
+        return f"{name} = {shown} {unit}" if bracket else f"{self.name(field)} = {shown}"

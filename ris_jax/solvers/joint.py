@@ -19,7 +19,7 @@ from ris_jax.solvers.unoptimised import no_ris, random_best, random_start, rando
 from ris_jax.surfaces import Design
 
 START_STEPS = 4
-ANNEALED_PER_ROUND = 8
+ANNEALED_PER_ROUND = 12
 """Annealed steps gain less, so this many stand for a round of `refine`."""
 HEATS = (None, 1 / 30), (10, 1 / 10), (3, 8.0)
 """How many of the best starts climb on, and their effort. Up to 1 that is a share of the rounds,

@@ -50,9 +50,9 @@ def draws(side: str, name: str, count: int) -> Work:
 
 def steps(side: str, name: str, count: int) -> Work:
     """From a state and an action to the reward. Neither side builds the next observation."""
-    scenario = build_scenario(
-        {"name": name, "formulation": "paper" if name == "uav" else "structured"}
-    )
+    # The peers do not focus the surface.
+    fields = {"uav": {"formulation": "paper"}, "rician": {"focus_steps": 0}}.get(name, {})
+    scenario = build_scenario({"name": name, **fields})
     env, random = scenario.environment(name in ("uav", "secure")), np.random.default_rng(0)
     keys = jax.random.split(jax.random.key(0), count)
     states = jax.jit(jax.vmap(lambda key: env.reset(key, scenario)[0]))(keys)

@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import cvxpy
@@ -20,7 +21,9 @@ STEPS = [
     for climb in (-1, 0, 1)
     for heading in ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))
 ]
-solve_dp, plan = jax.jit(dp), jax.jit(planner, static_argnames="width")
+# At full size these run far longer than they compile, unlike the rest of the suite.
+optimised = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 2})
+solve_dp, plan = optimised(dp), optimised(planner, static_argnames="width")
 
 
 def cells_of(grid, flight):
@@ -86,14 +89,14 @@ def test_dp_equals_brute_force_over_all_walks_and_slot_lengths(grid):
 )
 def test_dp_gives_the_reference_values_at_full_size(fields, reference):
     site = Uav(**fields)
-    maps = jax.jit(secrecy_map)(site)
+    maps = optimised(secrecy_map)(site)
     value = mean_rate(site.grid, maps, solve_dp(site.grid, maps))
     assert value == pytest.approx(reference, abs=5e-4)
 
 
 def test_planner_gives_the_reference_time_and_order_at_full_size():
     site = UavDelivery()
-    megabits = 2 * np.asarray(jax.jit(secrecy_map)(site))
+    megabits = 2 * np.asarray(optimised(secrecy_map)(site))
     tasks = np.array([1024, 512, 896, 640, 768, 1024], np.float32)
     flight = jax.device_get(plan(site.grid, megabits / tasks[:, None, None, None]))
     users = flight.user[flight.duration > 0]
