@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import jax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Complex, Float, PRNGKeyArray
 
 
 class Discrete(NamedTuple):
@@ -17,6 +17,47 @@ class Continuous(NamedTuple):
     """An action is float ``[size]`` within [-1, 1]."""
 
     size: int
+
+
+class Probing(NamedTuple):
+    """An action is a `Strategy`, which the environment follows through so many probes."""
+
+    probes: int
+    views: int
+    """Sets of coefficients in a probe: one for all users, or one each."""
+    example: Callable[[PRNGKeyArray, Any], tuple[Array, Array]]
+    """From a key and the params, a training draw's direct link and cascade."""
+
+
+class Briefing(NamedTuple):
+    """All that a policy with memory sees before it probes. No draw decides it."""
+
+    priorities: Float[Array, " users"]
+    noise: Float[Array, ""]
+    """The variance of each entry of an answer."""
+    gain: Float[Array, ""]
+    """Answers, examples and guesses are physical channels times this."""
+
+
+class Guess(NamedTuple):
+    """What a policy makes of its probes."""
+
+    wanted: Complex[Array, "surfaces users elements"]
+    direct: Complex[Array, "users antennas"]
+    cascaded: Complex[Array, "surfaces users elements antennas"]
+    settings: Float[Array, "users 4"]
+    """Logits of the share of power, the regard, the allowance for errors and the power level."""
+
+
+class Strategy[Memory](NamedTuple):
+    """A policy with memory, as functions of that memory."""
+
+    start: Callable[[], Memory]
+    probe: Callable[[Memory], Array]
+    """Gives what each user wants of each element."""
+    hear: Callable[[Memory, Array, Array], Memory]
+    """Takes the coefficients that the hardware made of that, and the answer."""
+    decide: Callable[[Memory], Guess]
 
 
 type Params = Any
@@ -37,7 +78,7 @@ class Observation(NamedTuple):
     """What an agent sees. `allowed` masks discrete choices, one set after another."""
 
     features: Any
-    """A vector, or `Nodes` for an agent whose inputs those are."""
+    """A vector, or for an agent that climbs the reward's gradient, `Nodes` or a `Briefing`."""
     allowed: Bool[Array, " choices"] | None = None
 
 
@@ -58,8 +99,8 @@ class Environment(NamedTuple):
     """
 
     reset: Callable[[PRNGKeyArray, Params], tuple[Any, Observation]]
-    step: Callable[[PRNGKeyArray, Any, Array, Params], tuple[Any, Timestep]]
-    actions: Discrete | Continuous
+    step: Callable[[PRNGKeyArray, Any, Any, Params], tuple[Any, Timestep]]
+    actions: Discrete | Continuous | Probing
     one_step: bool = False
     """Every step terminates, so agents need no next observation and no target network."""
     feature_names: tuple[str, ...] = ()
@@ -72,5 +113,5 @@ class Environment(NamedTuple):
         return jax.tree.map(lambda shape: jax.numpy.zeros(shape.shape, shape.dtype), shapes)
 
 
-type Policy = Callable[[PRNGKeyArray, Observation], Array]
+type Policy = Callable[[PRNGKeyArray, Observation], Any]
 """A trained agent as a function from a key and one observation to one action."""

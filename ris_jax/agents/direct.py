@@ -1,6 +1,7 @@
 """Gradient ascent on the reward itself, through a differentiable environment. No critic."""
 
-from typing import Any, ClassVar, NamedTuple, override
+import functools
+from typing import Annotated, Any, ClassVar, NamedTuple, override
 
 import flax.linen as nn
 import jax
@@ -10,8 +11,17 @@ from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents.base import Agent, Role, Weights
 from ris_jax.agents.rollout import start_episodes
-from ris_jax.environment import Continuous, Environment, Inputs, Nodes, Observation, Params
-from ris_jax.fields import Count, Fraction, NonNegative, Positive
+from ris_jax.environment import (
+    Continuous,
+    Environment,
+    Inputs,
+    Nodes,
+    Observation,
+    Params,
+    Probing,
+)
+from ris_jax.fields import Count, Fraction, NonNegative, Positive, between
+from ris_jax.networks import listening
 from ris_jax.networks.equivariant import EquivariantNetwork
 
 
@@ -24,7 +34,7 @@ class DirectState(NamedTuple):
 
 
 class Direct(Agent[DirectState]):
-    """An equivariant network, trained on fresh draws at every update."""
+    """An equivariant network, trained on fresh draws at every update. It can probe."""
 
     discrete: ClassVar[bool] = False
     inputs: ClassVar[Inputs] = "nodes"
@@ -42,13 +52,20 @@ class Direct(Agent[DirectState]):
     """Steps over which the noise falls to 0 and the learning rate to `final_rate` of itself."""
     final_rate: Fraction = 0.02
     gradient_clip: Positive = 1.0
+    signatures: Annotated[int, between(1, 4096)] = 256
+    """With pilots, the size of the mixture that it fits to the training draws."""
 
     @override
     def init(self, key: PRNGKeyArray, env: Environment, params: Params) -> DirectState:
         weight_key, key = jax.random.split(key)
-        blank = env.blank_observation(params).features
-        weights = dict(self._actor(env, blank).init(weight_key, blank))
-        return DirectState(weights, self._optimizer(1.0).init(weights), key)
+        if isinstance(probing := env.actions, Probing):
+            example = functools.partial(probing.example, params=params)
+            told = env.reset(key, params)[1].features
+            weights = listening.initial_weights(weight_key, self._listening(probing), told, example)
+        else:
+            blank = env.blank_observation(params).features
+            weights = dict(self._actor(env, blank).init(weight_key, blank))
+        return DirectState(weights, self._optimizer(1.0).init(weights["params"]), key)
 
     @override
     def iterate(
@@ -58,22 +75,29 @@ class Direct(Agent[DirectState]):
         episodes = start_episodes(draw_key, self.environments, env, params)
         left = 1 - jnp.minimum(iteration * (self.environments / self.schedule_steps), 1)
 
-        def loss(weights: Weights) -> Array:
-            outputs = jax.vmap(lambda seen: self.act(weights, env, key, seen))(episodes.observation)
-            noise = left * self.noise_start * jax.random.normal(noise_key, outputs.shape)
-            _, step = jax.vmap(env.step, (0, 0, 0, None))(
-                jax.random.split(step_key, self.environments),
-                episodes.state,
-                outputs + noise,
-                params,
-            )
+        def loss(learned: Weights) -> Array:
+            act = functools.partial(self.act, state.weights | {"params": learned}, env, key)
+            keys = jax.random.split(step_key, self.environments)
+
+            def reward(key: PRNGKeyArray, state: Any, action: Any) -> Array:
+                return env.step(key, state, action, params)[1].reward
+
+            if isinstance(env.actions, Probing):
+                follow = jax.vmap(lambda key, state, seen: reward(key, state, act(seen)))
+                rewards, outputs = follow(keys, episodes.state, episodes.observation), jnp.zeros(())
+            else:
+                outputs = jax.vmap(act)(episodes.observation)
+                noise = left * self.noise_start * jax.random.normal(noise_key, outputs.shape)
+                rewards = jax.vmap(reward)(keys, episodes.state, outputs + noise)
             # Relative to the batch, so that the penalty and the clip suit rewards of any size.
-            scale = jax.lax.stop_gradient(jnp.abs(step.reward).mean()) + 1e-30
-            return self.saturation_penalty * jnp.mean(outputs**2) - step.reward.mean() / scale
+            scale = jax.lax.stop_gradient(jnp.abs(rewards).mean()) + 1e-30
+            return self.saturation_penalty * jnp.mean(outputs**2) - rewards.mean() / scale
 
         optimizer = self._optimizer(self.final_rate + (1 - self.final_rate) * left)
-        change, moments = optimizer.update(jax.grad(loss)(state.weights), state.optimizer)
-        return DirectState(optax.apply_updates(state.weights, change), moments, key)
+        learned = state.weights["params"]
+        change, moments = optimizer.update(jax.grad(loss)(learned), state.optimizer)
+        learned = optax.apply_updates(learned, change)
+        return DirectState(state.weights | {"params": learned}, moments, key)
 
     @override
     def weights(self, state: DirectState) -> Weights:
@@ -83,6 +107,8 @@ class Direct(Agent[DirectState]):
     def act(
         self, weights: Weights, env: Environment, key: PRNGKeyArray, observation: Observation
     ) -> Any:
+        if isinstance(env.actions, Probing):
+            return listening.strategy(self._listening(env.actions), weights, observation.features)
         return self._actor(env, observation.features).apply(weights, observation.features)
 
     def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
@@ -92,6 +118,10 @@ class Direct(Agent[DirectState]):
     def _actor(self, env: Environment, seen: Nodes) -> nn.Module:
         assert isinstance(env.actions, Continuous)
         return self.network("actor", seen.nodes.shape[-1], env.actions.size)
+
+    def _listening(self, probing: Probing) -> listening.Layout:
+        trunk = self.network("actor", self.width, listening.OUTPUTS + self.width)
+        return listening.Layout(trunk, self.width, self.signatures, probing.probes, probing.views)
 
     def _optimizer(self, share: Any) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.gradient_clip)

@@ -16,6 +16,7 @@ from ris_jax.objectives import Objective
 from ris_jax.presets import preset_names, read_preset
 from ris_jax.scenarios.base import Scenario
 from ris_jax.scenarios.downlink import Downlink
+from ris_jax.scenarios.downlink.pilots import check_informed
 from ris_jax.surfaces import Surface
 
 type Choice = str | Mapping[str, Any] | Config | None
@@ -104,6 +105,8 @@ def prepared(
     extras = {"refine": settings.refine, "designs": settings.designs, "a solver of your own": own}
     for name in filter(extras.get, () if isinstance(scenario, Downlink) else extras):
         raise InputError(f"{name} does not apply to scenario={scenario.name}")
+    if isinstance(scenario, Downlink):
+        check_informed(bool(scenario.pilots), own, settings.refine)
     for name in set(own) & {*baselines, *(agent.policies() if agent else ())}:
         raise InputError(f"methods: two methods are named {name}")
     if agent:

@@ -63,6 +63,11 @@ class Experiment(NamedTuple):
         return stream_key(self.test_seed, Stream.TEST)
 
     @property
+    def prior_key(self) -> PRNGKeyArray:
+        """The key of the training draws whose statistics a baseline may learn."""
+        return stream_key(self.test_seed, Stream.PRIORS)
+
+    @property
     def sample_count(self) -> int:
         """The number of test draws."""
         return self.scenario.draw_count(self.settings.samples)

@@ -13,6 +13,7 @@ class Stream(enum.IntEnum):
     VALIDATION = 1
     TEST = 2
     FINISHING = 3
+    PRIORS = 4
 
 
 def stream_key(seed: ArrayLike, stream: Stream) -> PRNGKeyArray:

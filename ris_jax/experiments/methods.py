@@ -17,10 +17,11 @@ from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.memory import require_room, tree_bytes
 from ris_jax.experiments.policies import each_seed
 from ris_jax.fields import InputError
-from ris_jax.scenarios.base import Kind
-from ris_jax.scenarios.downlink import Downlink, Draw
-from ris_jax.scenarios.downlink.methods import Solver, call_solver, own_method
-from ris_jax.solvers import Design
+from ris_jax.scenarios.base import Kind, Method, WithPrior
+from ris_jax.scenarios.downlink import Downlink, Draw, pilots
+from ris_jax.scenarios.downlink.methods import call_solver, own_method
+from ris_jax.solvers import Design, Problem
+from ris_jax.solvers.listening import converse
 
 REFINED, UNREFINED = "_refined", "_unrefined"
 ALSO_REFINED = ("matched", "equal_shares")
@@ -52,12 +53,12 @@ def table_rows(experiment: Experiment, weights: Weights | None = None) -> dict[s
             if settings.refine:
                 rows[name], rows[name + UNREFINED] = _refined(own, settings.refine), own
     for name in experiment.baselines:
-        rows[name] = Row(scenario.kinds.get(name, "solver"), [Partial(scenario.methods()[name])])
+        rows[name] = Row(scenario.kind_of(name), [_ready(experiment, scenario.methods()[name])])
         if settings.refine and name in ALSO_REFINED:
             rows[name + REFINED] = _refined(rows[name], settings.refine)
     if isinstance(scenario, Downlink):
         for name, solver in experiment.own_solvers.items():
-            rows[name] = Row("solver", [_own_way(scenario, solver)])
+            rows[name] = Row("solver", [_own_way(experiment, solver)])
         for name, designs in imported_designs(experiment).items():
             while name in rows:
                 name += "_imported"
@@ -102,6 +103,13 @@ def check_scorable(experiment: Experiment) -> None:
     )
 
 
+def _ready(experiment: Experiment, method: Method) -> Partial:
+    if not isinstance(method, WithPrior):
+        return Partial(method)
+    learn = jax.jit(method.learn)
+    return Partial(method.apply, jax.device_get(learn(experiment.scenario, experiment.prior_key)))
+
+
 def _refined(row: Row, rounds: int) -> Row:
     return row._replace(ways=[Partial(_then_refine, way, rounds) for way in row.ways])
 
@@ -112,24 +120,32 @@ def _then_refine(
     return jax.vmap(scenario.refine, (0, 0, None))(draws, method(scenario, keys, draws), rounds)
 
 
-def _own_way(scenario: Downlink, solver: Solver) -> Partial | OnHost:
+def _own_way(experiment: Experiment, solver: Any) -> Partial | OnHost:
     """Compiled if JAX can trace it, and otherwise called draw by draw with NumPy arrays."""
+    scenario: Any = experiment.scenario
+    if scenario.pilots:
+        listener = pilots.learned(solver, scenario, experiment.prior_key)
+        way = Partial(pilots.listen, jax.device_get(listener))
+        on_host = functools.partial(converse, listener=listener, on_host=True)
+    else:
+        way, on_host = Partial(own_method(solver)), functools.partial(call_solver, solver)
 
-    def traced(scenario: Downlink, key: Array) -> Design:
-        return call_solver(solver, key, scenario.problem(scenario.draw(key).known))
+    def traced(way: Partial, scenario: Downlink) -> Design:
+        keys = jax.random.split(jax.random.key(0), 1)
+        return way(scenario, keys, jax.vmap(scenario.draw)(keys))
 
     try:
-        jax.eval_shape(traced, scenario, jax.eval_shape(lambda: jax.random.key(0)))
+        jax.eval_shape(traced, way, scenario)
     except InputError:
         raise
     # Libraries fail on a tracer in many ways. A fault of the solver's own shows again on the host.
     except Exception:
-        return functools.partial(_draw_by_draw, scenario, solver)
-    return Partial(own_method(solver))
+        return functools.partial(_draw_by_draw, scenario, on_host)
+    return way
 
 
 def _draw_by_draw(
-    scenario: Downlink, solver: Solver, chunk: Chunk, rows: slice
+    scenario: Downlink, solve: Callable[[Array, Problem], Design], chunk: Chunk, rows: slice
 ) -> tuple[Design, float]:
     draws, designs, seconds = jax.device_get(chunk.problems), [], 0.0
     for row in range(rows.stop - rows.start):
@@ -138,7 +154,7 @@ def _draw_by_draw(
         channels = jax.tree.map(lambda link: np.array(link, np.complex128), problem.channels)
         problem = problem._replace(channels=channels, weights=np.array(problem.weights, float))
         start = time.perf_counter()
-        design = call_solver(solver, jax.device_put(key, jax.local_devices()[0]), problem)
+        design = solve(jax.device_put(key, jax.local_devices()[0]), problem)
         seconds += time.perf_counter() - start
         designs.append(scenario.deployed(draw, design))
     stacked = jax.tree.map(lambda *each: np.stack(each), *designs)

@@ -38,6 +38,8 @@ class Report(NamedTuple):
     """What the surfaces themselves send."""
     elements: Float[ArrayLike, ""]
     """Of all surfaces together; 0 if they are off."""
+    airtime: Float[ArrayLike, ""] = 1.0
+    """The share of the symbols that carry data."""
 
     @property
     def sinr(self) -> Float[Array, " users"]:
@@ -47,14 +49,14 @@ class Report(NamedTuple):
 
     @property
     def rates(self) -> Float[Array, " users"]:
-        """In bit/s/Hz."""
-        return capacity(self.sinr)
+        """In bit/s/Hz, net of any pilots."""
+        return self.airtime * capacity(self.sinr)
 
     @property
     def overheard(self) -> Float[Array, "users users"]:
         """The rate at which each user (row) could decode each stream (column)."""
         others = matmul(self.received, 1 - jnp.eye(len(self.received)))
-        return capacity(self.received / (others + 1))
+        return self.airtime * capacity(self.received / (others + 1))
 
 
 class Objective(Config):

@@ -36,6 +36,10 @@ class Channels(NamedTuple):
         """Two factors of ``[surfaces, elements, users, streams]``: what passes each element."""
         return self.ris_user.swapaxes(1, 2)[..., None], matmul(self.bs_ris, precoder)[:, :, None]
 
+    def as_cascade(self) -> "Cascade":
+        """The same draw with the two hops multiplied."""
+        return Cascade(self.direct, self.ris_user[..., None] * self.bs_ris[:, None])
+
 
 class Cascade(NamedTuple):
     """One draw with the path through each element given whole. It need not factor into two hops.
@@ -63,6 +67,10 @@ class Cascade(NamedTuple):
         """Two factors of ``[surfaces, elements, users, streams]``: what passes each element."""
         paths = matmul(self.cascaded, precoder).swapaxes(1, 2)
         return jnp.ones_like(paths[:, :, :1, :1]), paths
+
+    def as_cascade(self) -> Self:
+        """Itself."""
+        return self
 
 
 type AnyChannels = Channels | Cascade

@@ -49,7 +49,7 @@ def wmmse_step(h: Channel, precoder: Precoder, weights: Float[ArrayLike, " #user
     signal, interference = split_powers(received)
     disturbance = interference + 1
     # With receiver u and MSE weight w, a user's row is scaled by sqrt(weight·w)·conj(u).
-    priority = jnp.sqrt(weights * (1 + signal / disturbance))
+    priority = jnp.sqrt(weights) * jnp.sqrt(1 + signal / disturbance)
     rows = priority * jnp.diagonal(received).conj() / (signal + disturbance)
     rows = normalize(rows)
     return normalize(regularized_inverse(rows[:, None] * h) * priority)

@@ -21,6 +21,17 @@ type Part = Literal["test", "validation"]
 CPU_BATCH, CPU_BATCH_BYTES = 8, 320 << 10
 
 
+class WithPrior(NamedTuple):
+    """A `Method` that first studies the scenario. A comparison does that once, and untimed."""
+
+    learn: Callable[[Any, PRNGKeyArray], Any]
+    apply: Callable[[Any, Any, PRNGKeyArray, Any], Any]
+    """Takes what `learn` gave, and then a method's arguments."""
+
+    def __call__(self, scenario: Any, keys: PRNGKeyArray, problems: Any) -> Any:
+        return self.apply(self.learn(scenario, jax.random.key(0)), scenario, keys, problems)
+
+
 def per_draw[Own, Problem, Solution](
     design: Callable[[Own, PRNGKeyArray, Problem], Solution],
 ) -> Method:
@@ -144,6 +155,10 @@ class Scenario[Problem, Solution](Config):
         for name in names or ():
             require_known(name, self.methods(), "method")
         return tuple(self.methods()) if names is None else names
+
+    def kind_of(self, method: str) -> Kind:
+        """Of one of the baselines."""
+        return self.kinds.get(method, "solver")
 
     def for_policy(self, trained: Trained) -> tuple[Self, list[str]]:
         """This scenario as a saved policy may be scored on it, and what a reader must then know.

@@ -23,7 +23,9 @@ from ris_jax.physics import Channels
 from ris_jax.physics.arrays import grid_offsets, grid_steering, spherical_response
 from ris_jax.physics.numerics import computed_once
 from ris_jax.physics.propagation import correlation_root
+from ris_jax.scenarios.base import Method
 from ris_jax.scenarios.downlink import Downlink
+from ris_jax.scenarios.downlink.pilots import listening
 from ris_jax.scenarios.geometry import (
     Region,
     Vector,
@@ -33,6 +35,7 @@ from ris_jax.scenarios.geometry import (
     points_in_disc,
     require_count,
 )
+from ris_jax.scenarios.positions import position_filter
 
 PathLoss = tuple[Decibels, NonNegative]
 """a and b in ``a + b·log10(distance)`` dB."""
@@ -40,6 +43,7 @@ Spacing = Annotated[Positive, STATIC]
 
 MAX_CORRELATED_ELEMENTS = 4096
 LIGHT_M_PER_NS = 0.299792458
+_POSITION_FILTER = listening(position_filter)
 
 
 class _Grid(NamedTuple):
@@ -153,6 +157,10 @@ class Rician(Downlink):
             bs_ris * amplitudes[1],
             ris_user * amplitudes[2],
         )
+
+    @override
+    def listeners(self) -> dict[str, Method]:
+        return super().listeners() | {"position_filter": _POSITION_FILTER}
 
     def place_users(self, key: PRNGKeyArray) -> Array:
         """Their positions in one draw, ``[users, 3]``."""

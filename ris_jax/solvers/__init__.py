@@ -5,7 +5,9 @@ The downlink's solvers are exported here. They take a `Problem` and return a `De
 
 from ris_jax.physics.precoding import mmse_precoder, zero_forcing
 from ris_jax.solvers.ascent import Solved, Stopping
+from ris_jax.solvers.estimators import Lmmse
 from ris_jax.solvers.joint import ao, ao_multistart, optimise, refine
+from ris_jax.solvers.listening import Heard, Listener, Sounding
 from ris_jax.solvers.matching import matched
 from ris_jax.solvers.precoders import wmmse
 from ris_jax.solvers.problem import Problem
@@ -16,8 +18,12 @@ from ris_jax.surfaces import Design
 
 __all__ = [
     "Design",
+    "Heard",
+    "Listener",
+    "Lmmse",
     "Problem",
     "Solved",
+    "Sounding",
     "Stopping",
     "ao",
     "ao_multistart",

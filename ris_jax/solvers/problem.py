@@ -44,6 +44,8 @@ class Problem(NamedTuple):
     """The budget by which the channels were scaled."""
     hidden_elements: ArrayLike = 0
     """Those that `reduced` has left out, which still draw power."""
+    airtime: ArrayLike = 1.0
+    """The share of the symbols that pilots leave for data."""
 
     @property
     def surface_shape(self) -> tuple[int, int]:
@@ -70,6 +72,7 @@ class Problem(NamedTuple):
             budget_w,
             budget_w * self.mounted.output(self.channels, design),
             jnp.where(jnp.any(design.reflection), 1.0 * elements, 0),
+            self.airtime,
         )
 
     def rate(self, design: Design) -> Float[Array, ""]:

@@ -35,7 +35,7 @@ from ris_jax.physics import AmplitudeModel, Hardware
 from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.numerics import computed_once
 from ris_jax.scenarios.base import Kind, Method, Part, Scenario, Trained
-from ris_jax.scenarios.downlink import episodes
+from ris_jax.scenarios.downlink import episodes, pilots
 from ris_jax.scenarios.downlink.draws import Draw, check_draw_size, check_snr
 from ris_jax.scenarios.downlink.equivariant import Equivariant
 from ris_jax.scenarios.downlink.formulation import Formulation
@@ -43,6 +43,8 @@ from ris_jax.scenarios.downlink.methods import METHODS, ONLY_WHEN_NAMED, SUM_RAT
 from ris_jax.scenarios.downlink.paper import Paper
 from ris_jax.scenarios.downlink.structured import Structured
 from ris_jax.solvers import Design, Problem, Stopping
+from ris_jax.solvers.estimators import check_estimable
+from ris_jax.solvers.listening import Sounding
 from ris_jax.solvers.matching import can_match
 from ris_jax.solvers.problem import metrics_of
 from ris_jax.solvers.relaxation import check_relaxable
@@ -60,9 +62,8 @@ FORMULATIONS: dict[str, type[Formulation]] = {
 class Downlink(Scenario[Draw, Design]):
     """A base station that serves users through surfaces. A subclass supplies `channels`."""
 
-    usual_agent: ClassVar[str] = "td3"
     references: ClassVar[tuple[str, ...]] = ("ao_multistart", "ao")
-    kinds: ClassVar[Mapping[str, Kind]] = {"random_zf": "rule", "equal_shares": "rule"}
+    kinds: ClassVar[Mapping[str, Kind]] = {"random_zf": "rule", "equal_shares": "rule", "blind": "rule"}
     serves_several: ClassVar[bool] = False
     """Whether the best sum rate usually has one passive surface serve several users."""
     policy_fields: ClassVar[tuple[str, ...]] = (
@@ -81,6 +82,8 @@ class Downlink(Scenario[Draw, Design]):
         "amplitude_exponent",
         "amplitude_shift_rad",
         "csi_error",
+        "pilots",
+        "block_symbols",
         "solver_rounds",
         "solver_tolerance",
         "starts",
@@ -109,6 +112,13 @@ class Downlink(Scenario[Draw, Design]):
     amplitude_shift_rad: float = 0.43 * math.pi
     csi_error: Annotated[NonNegative, STATIC] = 0.0
     """Variance of the estimate's error, relative to each link's mean power."""
+    pilots: Count | None = None
+    """Uplink symbols, whose answers are all that a method sees; null shows it the channels."""
+    uplink_power_dbm: PowerDbm | None = 23.0
+    uplink_noise_dbm: NoiseDbm | None = None
+    """Null is `noise_dbm`."""
+    block_symbols: Count | None = None
+    """Those that pilots and data share; null charges nothing for pilots."""
 
     formulation: str | type = "structured"
     """A name, or a `Formulation` class or its import path. The direct agent has its own default."""
@@ -163,6 +173,12 @@ class Downlink(Scenario[Draw, Design]):
                 field = name if name == "bits" else self.prefix + name
                 raise InputError(f"{field} does not apply to surface={self.surface.name}")
         assert self.formulation_class
+        pilots.check_fields(self.fields(), self.surface)
+
+    @property
+    def usual_agent(self) -> str:  # type: ignore[override]
+        """The one that `train` takes unless it is told another."""
+        return "direct" if self.pilots else "td3"
 
     @property
     @override
@@ -172,6 +188,8 @@ class Downlink(Scenario[Draw, Design]):
     @property
     @override
     def tuning(self) -> str:
+        if self.pilots:
+            return "pilots"
         family = self.formulation_class.family
         return f"focused_{family}" if self.focusing and family != "paper" else f"downlink_{family}"
 
@@ -203,7 +221,25 @@ class Downlink(Scenario[Draw, Design]):
         self.check_form(channels)
         scaled = physics.scale_to_unit_noise(channels, self.power_dbm, self.noise_dbm)
         weights = jnp.ones(self.users) if self.weights is None else jnp.array(self.weights)
-        return Problem(scaled, weights, self.hardware, self.surface, self.objective, self.power_dbm)
+        airtime = 1 - self.pilots / self.block_symbols if self.pilots and self.block_symbols else 1.0
+        parts = self.hardware, self.surface, self.objective, self.power_dbm
+        return Problem(scaled, weights, *parts, airtime=airtime)
+
+    @property
+    def gain(self) -> Array:
+        """What `problem` multiplies physical channels by."""
+        return physics.db_to_amplitude(jnp.asarray(self.power_dbm) - self.noise_dbm)
+
+    @property
+    def sounding(self) -> Sounding:
+        """What a method is told when it has pilots in place of channels."""
+        assert self.pilots and self.uplink_power_dbm is not None
+        g, k, m, n = self.surfaces, self.users, self.elements, self.antennas
+        blank = physics.Cascade(jnp.zeros((k, n), complex), jnp.zeros((g, k, m, n), complex))
+        noise_dbm = self.noise_dbm if self.uplink_noise_dbm is None else self.uplink_noise_dbm
+        weaker_db = self.power_dbm - self.noise_dbm - (self.uplink_power_dbm - noise_dbm)
+        noise = physics.db_to_power(jnp.asarray(weaker_db)) / k
+        return Sounding(self.problem(blank), self.pilots // k, noise, self.stopping)
 
     def check_form(self, channels: AnyChannels) -> None:
         """Refuse a cascade if the surface needs both hops."""
@@ -224,7 +260,10 @@ class Downlink(Scenario[Draw, Design]):
         changes: dict[str, Any] = {}
         if self.fixed_channel and self.channel_seed is None:
             changes["channel_seed"] = seed
-        if inputs == "nodes" and self.formulation == "structured":
+        if self.pilots:
+            if inputs == "vector":
+                raise InputError("scenario.pilots needs a policy with memory: use agent=direct")
+        elif inputs == "nodes" and self.formulation == "structured":
             changes["formulation"] = "equivariant"
         elif inputs not in (None, self.formulation_class.inputs):
             raise InputError(f"this agent cannot act in scenario.formulation={self._form_name}")
@@ -266,6 +305,11 @@ class Downlink(Scenario[Draw, Design]):
         require_known(name, FORMULATIONS, "scenario.formulation")
         return FORMULATIONS[name]
 
+    @property
+    def fixed_by_policy(self) -> tuple[str, ...]:
+        """The fields that a trained policy cannot change."""
+        return pilots.FIXED_BY_POLICY if self.pilots else self.formulation_class.fixed_by_policy
+
     def formulated(self, discrete: bool) -> Formulation:
         """The formulation, with the values that it needs."""
         return self.formulated_as(self.formulation_class, discrete)
@@ -283,10 +327,14 @@ class Downlink(Scenario[Draw, Design]):
 
     @override
     def environment(self, discrete: bool) -> Environment:
+        if self.pilots:
+            return pilots.environment(self)
         return episodes.environment(self.formulated(discrete))
 
     @override
     def follow(self, discrete: bool, policy: Policy, key: PRNGKeyArray, problem: Draw) -> Design:
+        if self.pilots:
+            return pilots.follow(self, policy(key, pilots.briefing(self)), key, problem)
         known = self.problem(problem.known)
         design = episodes.follow(self.formulated(discrete), policy, key, known)
         return self.deployed(problem, design)
@@ -294,7 +342,12 @@ class Downlink(Scenario[Draw, Design]):
     @override
     def for_policy(self, trained: Trained) -> tuple[Self, list[str]]:
         now = self.fields() | {"formulation": self._form_name}
-        for name in ("formulation", *self.formulation_class.fixed_by_policy):
+        if bool(before := trained.fields.get("pilots")) != bool(self.pilots):
+            raise InputError(
+                f"the policy was trained on {'pilots' if before else 'channels'} and cannot serve "
+                f"scenario.pilots={self.pilots or 'null'}"
+            )
+        for name in ("formulation", *self.fixed_by_policy):
             if trained.fields.get(name, now[name]) != now[name]:
                 raise InputError(
                     f"the policy was trained with {name}={trained.fields[name]} and cannot serve "
@@ -309,11 +362,25 @@ class Downlink(Scenario[Draw, Design]):
 
     @override
     def methods(self) -> dict[str, Method]:
-        return dict(METHODS)
+        return {**(self.listeners() if self.pilots else {}), **METHODS}
+
+    def listeners(self) -> dict[str, Method]:
+        """The baselines that need no more than pilots."""
+        return dict(pilots.LISTENERS)
+
+    @override
+    def kind_of(self, method: str) -> Kind:
+        return "reference" if self.pilots and method in METHODS else super().kind_of(method)
 
     @override
     def chosen_methods(self, names: tuple[str, ...] | None) -> tuple[str, ...]:
         sum_rate = can_match(self.surface, self.objective)
+        if not self.pilots and (named := set(names or ()) & set(self.listeners())):
+            raise InputError(f"methods: {min(named)} needs scenario.pilots")
+        if names is None and self.pilots:
+            names = (*self.listeners(), "ao_multistart")
+        if self.pilots and names and {"lmmse", "lmmse_designed"} & set(names):
+            check_estimable(self.surfaces * self.elements, self.pilots // self.users * self.antennas)
         if names is None:
             left_out = (*ONLY_WHEN_NAMED, *(("random_best",) if sum_rate else SUM_RATE_ONLY))
             left_out += ("equal_shares",) * (not self.focusing)

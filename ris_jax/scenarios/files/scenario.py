@@ -48,6 +48,7 @@ class ChannelFile(Downlink):
     path: str | tuple[str, ...] = dataclasses.field()
     power_dbm: PowerDbm = dataclasses.field()
     noise_dbm: NoiseDbm = dataclasses.field()
+    uplink_power_dbm: PowerDbm | None = None
     direct: str | None = "direct"
     """``variable:axes[:conj]``, or null for no such link. Each default may be absent."""
     bs_ris: str | None = "bs_ris"
@@ -145,6 +146,8 @@ class ChannelFile(Downlink):
     @override
     def prepared(self, seed: int, inputs: Inputs | None = None, trains: bool = False) -> Self:
         scenario = super().prepared(seed, inputs, trains)
+        # With pilots the baselines learn too.
+        trains |= bool(self.pilots)
         return scenario.replace(split_seed=seed) if trains and self.split_seed is None else scenario
 
     @override

@@ -1,0 +1,175 @@
+"""A policy with memory: it chooses each probe from the answers so far, and then a design.
+
+Its memory is the evidence for a mixture that was fitted to training draws. A network reads the
+posterior, and says whom to aim at and what pattern to add. No weight depends on the users' order,
+their number or the number of probes.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from ris_jax.environment import Briefing, Guess, Nodes, Strategy
+from ris_jax.physics import mixtures
+from ris_jax.physics.mixtures import Belief, Evidence, Links, Mixture
+from ris_jax.physics.numerics import abs2, normalize
+
+AIMS, OUTPUTS = 4, 8
+"""A node's first outputs: its logit and three for its complex weight, then `Guess.settings`."""
+DAMPING, LAST_DAMPING = 0.3, 1e-3
+LAST_PATTERN = 0.2
+
+
+class Layout(NamedTuple):
+    """`trunk` maps `Nodes` of `width` features to ``OUTPUTS + width`` values at each."""
+
+    trunk: nn.Module
+    width: int
+    signatures: int
+    probes: int
+    views: int
+
+
+def initial_weights(
+    key: PRNGKeyArray, layout: Layout, briefing: Briefing, example: Callable[[PRNGKeyArray], Links]
+) -> dict[str, Any]:
+    """``params`` to train, and a ``prior`` that stays as it is fitted here."""
+    prior_key, key = jax.random.split(key)
+    mixture, unit = mixtures.fit_mixture(prior_key, example, layout.signatures)
+    prior = mixture._asdict() | {"unit": unit / briefing.gain}
+    module = _module(layout, prior, briefing)
+    return {"prior": prior, **module.init(key, method=lambda own: own.probe(own.start()))}
+
+
+def strategy(layout: Layout, weights: Mapping[str, Any], briefing: Briefing) -> Strategy[Evidence]:
+    """The policy with these weights."""
+    apply = functools.partial(
+        _module(layout, weights["prior"], briefing).apply, {"params": weights["params"]}
+    )
+    return Strategy(*(functools.partial(apply, method=name) for name in Strategy._fields))
+
+
+def _module(layout: Layout, prior: Mapping[str, Array], briefing: Briefing) -> "_Listening":
+    mixture = Mixture(*(prior[name] for name in Mixture._fields))
+    sizes = layout.width, layout.probes, layout.views
+    return _Listening(layout.trunk, *sizes, mixture, prior["unit"], briefing)
+
+
+class _Listening(nn.Module):
+    trunk: nn.Module
+    width: int
+    probes: int
+    views: int
+    mixture: Mixture
+    unit: Array
+    """Of the mixture, as a physical channel."""
+    briefing: Briefing
+
+    def setup(self) -> None:
+        """Like signatures start with like embeddings."""
+        surfaces, _, parts = (signatures := self.mixture.signatures).shape
+        normal = nn.initializers.normal
+        self.embedding = self.param(
+            "embedding", lambda key: signatures @ normal((parts / 2) ** -0.5)(key, (parts, self.width))
+        )
+        self.patterns = self.param("patterns", normal(0.03), (surfaces, self.width, parts))
+        self.calibration = self.param("calibration", nn.initializers.zeros, (5,))
+        self.read, self.norm = nn.Dense(self.width), nn.LayerNorm()
+
+    def start(self) -> Evidence:
+        """The memory before any probe."""
+        users = len(self.briefing.priorities)
+        return mixtures.no_evidence(self.mixture, self.probes, users, self.views)
+
+    def probe(self, evidence: Evidence) -> Array:
+        """What each user wants of each element."""
+        belief, (aims, _, pattern) = self._think(evidence)
+        turn = jax.lax.complex(1 + aims[..., 1], aims[..., 2]) + aims[..., 3] * self._turn(belief)
+        wanted = aims[..., :1] * (turn[..., None] * belief.means.conj() + pattern)
+        # Opposite signs tell a repeated beam from the direct link.
+        return _damped(wanted, DAMPING) * (1 - 2 * (evidence.count % 2))
+
+    def hear(self, evidence: Evidence, coefficients: Array, answer: Array) -> Evidence:
+        """The memory after one more answer."""
+        noise = self.briefing.noise / self._scale**2 * jnp.exp(self.calibration[3])
+        return mixtures.hear(self._prior, evidence, coefficients, answer * (1 / self._scale), noise)
+
+    def decide(self, evidence: Evidence) -> Guess:
+        """What the design is made of."""
+        belief, (aims, settings, pattern) = self._think(evidence)
+        cascaded = mixtures.mean_cascade(self._prior, evidence, belief)
+        # The beam that suits each user's estimate, by a step of power iteration.
+        held = jax.lax.stop_gradient(cascaded)
+        gains = jnp.sum(held * self.mixture.beams.conj()[:, None, None], -1, keepdims=True)
+        beams = normalize(jnp.sum(held * gains.conj(), 2), -1).conj()
+        turn = _soft_phase(jnp.sum(belief.direct * beams, -1) / self._direct_size)
+        turn = jax.lax.complex(aims[..., 1] + 1e-3, aims[..., 2]) + (1 + aims[..., 3]) * turn
+        matched = turn[..., None] * jnp.sum(cascaded * beams[:, :, None], -1).conj()
+        wanted = _damped(aims[..., :1] * (matched + LAST_PATTERN * pattern), LAST_DAMPING)
+        return Guess(wanted, belief.direct * self._scale, cascaded * self._scale, settings.mean(0))
+
+    def _think(self, evidence: Evidence) -> tuple[Belief, tuple[Array, Array, Array]]:
+        done, left = evidence.count, self.probes - evidence.count
+        # The mixture is no exact model, so long evidence counts for less than it claims.
+        belief = mixtures.believe(self._prior, evidence, (1.0 + done) ** -(self.calibration[4] + 0.1))
+        known, priorities = abs2(belief.means).mean(-1), self.briefing.priorities
+        direct = belief.direct * (1 / self._direct_size)
+        features = [
+            jnp.log(known + 0.05),
+            2 * jnp.log(belief.powers + 0.05),
+            2 * known / (belief.powers + 1e-6) - 1,
+            2 * jnp.log(abs2(direct).mean(1) + 0.2),
+            jnp.sqrt(abs2(mixtures.along(self.mixture.beams, direct)) + 1e-3) - 1,
+            priorities - 1,
+            2.0 * (done == 0),
+            2.0 * (left == 0),
+            2 / (1 + left),
+            2 / (1 + done),
+        ]
+        nodes = belief.weights @ self.embedding
+        nodes += self.read(jnp.stack(jnp.broadcast_arrays(*features), -1))
+        surfaces, users, _ = nodes.shape
+        untied = jnp.zeros((surfaces, 0, users, users)), jnp.zeros((users, 0, surfaces, surfaces))
+        aims, settings, rest = jnp.split(
+            self.trunk(Nodes(nodes, *untied)), [AIMS, OUTPUTS], -1
+        )
+        shares = jax.nn.softmax(aims[..., 0] + 2 * features[0] + jnp.log(priorities + 1e-3))
+        pooled = jnp.sum(shares[..., None] * self.norm(nodes + rest), 1, keepdims=True)
+        pattern = mixtures.whole_of(pooled @ self.patterns)
+        return belief, (aims.at[..., 0].set(shares), settings, pattern)
+
+    def _turn(self, belief: Belief) -> Array:
+        return _soft_phase(mixtures.along(self.mixture.beams, belief.direct) / self._direct_size)
+
+    @property
+    def _scale(self) -> Array:
+        return self.unit * self.briefing.gain
+
+    @property
+    def _direct_size(self) -> Array:
+        return jnp.sqrt(self.mixture.direct_variance + 1e-2)
+
+    @property
+    def _prior(self) -> Mixture:
+        gain, direct, scatter = jnp.exp(self.calibration[:3])
+        return self.mixture._replace(
+            gain_variances=gain * self.mixture.gain_variances,
+            direct_variance=direct * self.mixture.direct_variance,
+            scatter_variances=scatter * self.mixture.scatter_variances,
+        )
+
+
+def _soft_phase(z: Array) -> Array:
+    return z * jax.lax.rsqrt(abs2(z) + 3e-3)
+
+
+def _damped(wanted: Array, damping: float) -> Array:
+    """The same values, with less gradient where they nearly cancel and the phase would swing."""
+    held = jax.lax.stop_gradient(wanted)
+    power = abs2(held.sum(1, keepdims=True))
+    return held + (wanted - held) * (power / (power + damping * power.mean() + 1e-30))

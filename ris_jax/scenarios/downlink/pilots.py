@@ -1,0 +1,217 @@
+"""Pilots in place of channels: the environment of a policy with memory, and the baselines."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, override
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from ris_jax.environment import Briefing, Environment, Observation, Probing, Strategy, Timestep
+from ris_jax.fields import InputError
+from ris_jax.physics import Cascade, abs2
+from ris_jax.physics.channels import AnyChannels
+from ris_jax.physics.precoding import mmse_precoder
+from ris_jax.scenarios.base import WithPrior, per_draw_until_converged
+from ris_jax.scenarios.downlink.draws import Draw
+from ris_jax.solvers import Design, Problem
+from ris_jax.solvers.ascent import keep_better
+from ris_jax.solvers.estimators import Blind, DesignedLmmse, Lmmse
+from ris_jax.solvers.listening import Listener, Sounding, converse
+from ris_jax.solvers.matching import priorities
+from ris_jax.surfaces import Link, Surface
+from ris_jax.surfaces.base import Setting
+
+PRECODER_STEPS = 2
+MAX_PROBES = 1024
+FIXED_BY_POLICY = ("surfaces", "antennas", "elements")
+
+
+class Probed(Protocol):
+    """What pilots need of a scenario."""
+
+    @property
+    def sounding(self) -> Sounding: ...
+    @property
+    def gain(self) -> Array: ...
+    def draw(self, key: PRNGKeyArray) -> Draw: ...
+    def problem(self, channels: AnyChannels) -> Problem: ...
+
+
+def check_fields(fields: Mapping[str, Any], surface: Surface) -> None:
+    """Refuse a scenario's fields where they do not go with its pilots."""
+    pilots, users, block = fields["pilots"], fields["users"], fields["block_symbols"]
+    if pilots is None:
+        if block:
+            raise InputError("scenario.block_symbols charges for pilots, so give scenario.pilots")
+        return
+    if pilots % users:
+        raise InputError(
+            f"scenario.pilots={pilots} is no multiple of the {users} users, and a probe takes one "
+            "symbol for each"
+        )
+    if pilots > MAX_PROBES * users:
+        raise InputError(f"scenario.pilots={pilots} is past the limit of {MAX_PROBES} for each user")
+    if block and pilots >= block:
+        raise InputError(
+            f"scenario.pilots={pilots} fills the block of scenario.block_symbols={block}, and "
+            "leaves none for data"
+        )
+    if fields["uplink_power_dbm"] is None:
+        raise InputError("scenario.pilots needs scenario.uplink_power_dbm; no value is assumed")
+    if surface.needs_hops or surface.binds_precoder:
+        raise InputError(
+            f"surface={surface.name} needs bs_ris and ris_user apart, and scenario.pilots reveal "
+            "only their product"
+        )
+    reasons = {
+        "csi_error": "the pilots decide the error",
+        "fixed_channel": "its statistics would give the channel away",
+    }
+    for name in filter(fields.get, reasons):
+        raise InputError(f"scenario.{name} does not go with scenario.pilots: {reasons[name]}")
+    if fields["formulation"] not in ("structured", "equivariant"):
+        raise InputError("scenario.formulation does not apply with scenario.pilots")
+
+
+def check_informed(pilots: bool, own: Mapping[str, Any], refine: int) -> None:
+    """Refuse a user's method that needs another kind of knowledge than there is."""
+    for name, method in own.items():
+        listens = isinstance(method, type) and issubclass(method, Listener)
+        if listens and not pilots:
+            raise InputError(f"methods: {name} needs scenario.pilots")
+        if pilots and not listens:
+            raise InputError(
+                f"methods: {name} would see the channels; with scenario.pilots write a Listener "
+                "(docs/pilots.md)"
+            )
+        if listens and inspect.isabstract(method):
+            raise InputError(f"methods: {name} must define estimate")
+    if pilots and refine:
+        raise InputError("refine would see the channels, so it does not go with scenario.pilots")
+
+
+def environment(source: Probed) -> Environment:
+    """One step, whose action is a whole `Strategy`. Its `params` are a `Probed`."""
+
+    def views() -> Array:
+        sounding = source.sounding
+        return sounding.coefficients(Following(sounding, jax.random.key(0)).blank)
+
+    probing = Probing(source.sounding.probes, jax.eval_shape(views).shape[1], _example)
+    return Environment(_reset, _step, probing, one_step=True)
+
+
+def briefing(source: Probed) -> Observation:
+    """What a policy is told."""
+    sounding = source.sounding
+    weights = priorities(sounding.problem)
+    return Observation(Briefing(weights / weights.mean(), sounding.noise, source.gain))
+
+
+class Following(Listener):
+    """A policy's `Strategy`, which is its `prior`, as a listener."""
+
+    @property
+    def blank(self) -> Setting:
+        """Zeros in a setting's shape."""
+        problem = self.sounding.problem
+        return jnp.zeros(problem.surface.shape(*problem.surface_shape), complex)
+
+    @override
+    def start(self) -> Any:
+        return self.prior.start()
+
+    @override
+    def probe(self, key: PRNGKeyArray, heard: Any) -> Setting:
+        return self.sounding.aimed(self.prior.probe(heard))
+
+    @override
+    def hear(self, heard: Any, reflection: Setting, answer: Array) -> Any:
+        return self.prior.hear(heard, self.sounding.coefficients(reflection), answer)
+
+    @override
+    def estimate(self, heard: Any) -> Cascade:
+        guess = self.prior.decide(heard)
+        return Cascade(guess.direct, guess.cascaded)
+
+    @override
+    def design(self, key: PRNGKeyArray, heard: Any) -> Design:
+        wanted, direct, cascaded, settings = self.prior.decide(heard)
+        problem = self.sounding.problem._replace(channels=Cascade(direct, cascaded))
+        on = _precoded(problem, self.sounding.realised(self.sounding.aimed(wanted)), settings)
+        if not problem.objective.counts_elements:
+            return on
+        off = _precoded(problem, self.blank, settings)
+        return keep_better((problem.merit(off), off), (problem.merit(on), on))[1]
+
+
+def follow(source: Probed, strategy: Strategy, key: PRNGKeyArray, draw: Draw) -> Design:
+    """The design that a policy reaches on one draw."""
+    return converse(key, source.problem(draw.true), Following(source.sounding, key, strategy))
+
+
+def learned[Own: Listener](kind: type[Own], source: Probed, key: PRNGKeyArray) -> Own:
+    """A listener with its prior."""
+    own_key, draw_key = jax.random.split(key)
+    listener = kind(source.sounding, own_key)
+    prior = listener.learn(draw_key, lambda key: Cascade(*_example(key, source)))
+    return dataclasses.replace(listener, prior=prior)
+
+
+def listening(build: Callable[[Any, PRNGKeyArray], Listener]) -> WithPrior:
+    """The method whose listener `build` makes from the scenario."""
+    return WithPrior(build, listen)
+
+
+def listen(listener: Listener, source: Probed, keys: PRNGKeyArray, draws: Draw) -> Design:
+    """Its designs for a batch of draws."""
+
+    def one(source: Probed, key: PRNGKeyArray, draw: Draw) -> Design:
+        return converse(key, source.problem(draw.true), listener)
+
+    return per_draw_until_converged(one)(source, keys, draws)
+
+
+LISTENERS = {
+    name: listening(functools.partial(learned, kind))
+    for name, kind in {"blind": Blind, "lmmse": Lmmse, "lmmse_designed": DesignedLmmse}.items()
+}
+
+
+def _example(key: PRNGKeyArray, params: Probed) -> tuple[Array, Array]:
+    direct, cascaded = params.problem(params.draw(key).true).channels.as_cascade()
+    return direct, cascaded
+
+
+def _reset(key: PRNGKeyArray, source: Probed) -> tuple[Draw, Observation]:
+    return source.draw(key), briefing(source)
+
+
+def _step(
+    key: PRNGKeyArray, draw: Draw, strategy: Strategy, source: Probed
+) -> tuple[Draw, Timestep]:
+    problem = source.problem(draw.true)
+    reward = problem.objective.guide(problem.report(follow(source, strategy, key, draw)))
+    return draw, Timestep(briefing(source), reward, jnp.array(True), jnp.array(False))
+
+
+def _precoded(problem: Problem, setting: Setting, settings: Array) -> Design:
+    """MMSE beams and a few of the objective's own steps, with errors counted as more noise."""
+    objective, (share, regard, allowance, level) = problem.objective, settings.T
+    link = Link(problem.link(setting).h, jnp.exp(allowance))
+    gains = abs2(link.whitened).sum(1) + 1e-6
+    shares = jax.nn.softmax(share + 2 * jnp.log(gains / (1 + gains)))
+    shares *= 1 if objective.full_power else jax.nn.sigmoid(2 * level.mean())
+    precoder = mmse_precoder(link.whitened, shares, shares * jnp.exp(3 * jnp.tanh(regard / 3)))
+
+    def step(precoder: Array, _: None) -> tuple[Array, None]:
+        report = problem.report(Design(precoder, setting), link)
+        return objective.precoder_step(link, precoder, report), None
+
+    if objective.smooth:
+        precoder, _ = jax.lax.scan(step, precoder, length=PRECODER_STEPS)
+    return Design(problem.allocate(link, precoder), setting)
