@@ -13,7 +13,7 @@ from ris_jax.fields import Config, Count
 
 type Weights = dict[str, Any]
 """Nested dicts of arrays."""
-type Role = Literal["actor", "critic"]
+type Role = Literal["actor", "critic", "listener"]
 type Act = Callable[[Any, Weights, Environment, PRNGKeyArray, Observation], Array]
 
 

@@ -20,9 +20,9 @@ from ris_jax.environment import (
     Params,
     Probing,
 )
-from ris_jax.fields import Count, Fraction, NonNegative, Positive, between
+from ris_jax.fields import STATIC, Count, Fraction, NonNegative, Positive, between
 from ris_jax.networks import listening
-from ris_jax.networks.equivariant import EquivariantNetwork
+from ris_jax.networks.equivariant import EquivariantNetwork, PooledNetwork
 
 
 class DirectState(NamedTuple):
@@ -54,6 +54,8 @@ class Direct(Agent[DirectState]):
     gradient_clip: Positive = 1.0
     signatures: Annotated[int, between(1, 4096)] = 256
     """With pilots, the size of the mixture that it fits to the training draws."""
+    probe_clip: Annotated[Positive, STATIC] = 0.3
+    """With pilots, the largest gradient of a draw's relative reward by one probe."""
 
     @override
     def init(self, key: PRNGKeyArray, env: Environment, params: Params) -> DirectState:
@@ -113,6 +115,8 @@ class Direct(Agent[DirectState]):
 
     def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
         """The Flax module from `Nodes` to each node's outputs. Override it to bring your own."""
+        if role == "listener":
+            return PooledNetwork(self.depth)
         return EquivariantNetwork(self.width, self.depth, outputs)
 
     def _actor(self, env: Environment, seen: Nodes) -> nn.Module:
@@ -120,8 +124,9 @@ class Direct(Agent[DirectState]):
         return self.network("actor", seen.nodes.shape[-1], env.actions.size)
 
     def _listening(self, probing: Probing) -> listening.Layout:
-        trunk = self.network("actor", self.width, listening.OUTPUTS + self.width)
-        return listening.Layout(trunk, self.width, self.signatures, probing.probes, probing.views)
+        trunk = self.network("listener", self.width, self.width)
+        sizes = self.width, self.signatures, probing.probes, probing.views
+        return listening.Layout(trunk, *sizes, self.probe_clip / self.environments)
 
     def _optimizer(self, share: Any) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.gradient_clip)

@@ -39,3 +39,17 @@ class EquivariantNetwork(nn.Module):
         heard = jnp.einsum("gtij,gjw->gitw", weights, x).reshape(*x.shape[:2], -1)
         own = nn.Dense(self.width)(jnp.concatenate([x, heard], -1))
         return own + nn.Dense(self.width, use_bias=False)(pooled)[:, None]
+
+
+class PooledNetwork(nn.Module):
+    """Residual layers in which each node hears its row's maximum. It needs no ties."""
+
+    depth: int
+
+    @nn.compact
+    def __call__(self, grid: Nodes) -> Float[Array, "rows columns outputs"]:
+        x, width = grid.nodes, grid.nodes.shape[-1]
+        for _ in range(self.depth):
+            heard = nn.Dense(width, use_bias=False)(x.max(1, keepdims=True))
+            x += nn.Dense(width)(nn.silu(nn.Dense(width)(x) + heard))
+        return x

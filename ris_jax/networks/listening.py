@@ -19,20 +19,23 @@ from ris_jax.physics import mixtures
 from ris_jax.physics.mixtures import Belief, Evidence, Links, Mixture
 from ris_jax.physics.numerics import abs2, normalize
 
-AIMS, OUTPUTS = 4, 8
-"""A node's first outputs: its logit and three for its complex weight, then `Guess.settings`."""
+OUTPUTS = 8
+"""For each node: its logit and three numbers for its complex weight, then `Guess.settings`."""
 DAMPING, LAST_DAMPING = 0.3, 1e-3
 LAST_PATTERN = 0.2
+PATTERN_PACE = 2.0
 
 
 class Layout(NamedTuple):
-    """`trunk` maps `Nodes` of `width` features to ``OUTPUTS + width`` values at each."""
+    """`trunk` maps `Nodes` of `width` features to as many values at each."""
 
     trunk: nn.Module
     width: int
     signatures: int
     probes: int
     views: int
+    bound: float
+    """On the gradient by one probe of one draw."""
 
 
 def initial_weights(
@@ -56,7 +59,7 @@ def strategy(layout: Layout, weights: Mapping[str, Any], briefing: Briefing) -> 
 
 def _module(layout: Layout, prior: Mapping[str, Array], briefing: Briefing) -> "_Listening":
     mixture = Mixture(*(prior[name] for name in Mixture._fields))
-    sizes = layout.width, layout.probes, layout.views
+    sizes = layout.width, layout.probes, layout.views, layout.bound
     return _Listening(layout.trunk, *sizes, mixture, prior["unit"], briefing)
 
 
@@ -65,6 +68,7 @@ class _Listening(nn.Module):
     width: int
     probes: int
     views: int
+    bound: float
     mixture: Mixture
     unit: Array
     """Of the mixture, as a physical channel."""
@@ -77,8 +81,9 @@ class _Listening(nn.Module):
         self.embedding = self.param(
             "embedding", lambda key: signatures @ normal((parts / 2) ** -0.5)(key, (parts, self.width))
         )
-        self.patterns = self.param("patterns", normal(0.03), (surfaces, self.width, parts))
+        self.patterns = self.param("patterns", normal(0.015), (surfaces, self.width, parts))
         self.calibration = self.param("calibration", nn.initializers.zeros, (5,))
+        self.head = nn.Dense(OUTPUTS, kernel_init=nn.initializers.zeros)
         self.read, self.norm = nn.Dense(self.width), nn.LayerNorm()
 
     def start(self) -> Evidence:
@@ -92,7 +97,7 @@ class _Listening(nn.Module):
         turn = jax.lax.complex(1 + aims[..., 1], aims[..., 2]) + aims[..., 3] * self._turn(belief)
         wanted = aims[..., :1] * (turn[..., None] * belief.means.conj() + pattern)
         # Opposite signs tell a repeated beam from the direct link.
-        return _damped(wanted, DAMPING) * (1 - 2 * (evidence.count % 2))
+        return _bounded(self.bound, _damped(wanted, DAMPING)) * (1 - 2 * (evidence.count % 2))
 
     def hear(self, evidence: Evidence, coefficients: Array, answer: Array) -> Evidence:
         """The memory after one more answer."""
@@ -135,12 +140,11 @@ class _Listening(nn.Module):
         nodes += self.read(jnp.stack(jnp.broadcast_arrays(*features), -1))
         surfaces, users, _ = nodes.shape
         untied = jnp.zeros((surfaces, 0, users, users)), jnp.zeros((users, 0, surfaces, surfaces))
-        aims, settings, rest = jnp.split(
-            self.trunk(Nodes(nodes, *untied)), [AIMS, OUTPUTS], -1
-        )
+        nodes = self.norm(self.trunk(Nodes(nodes, *untied)))
+        aims, settings = jnp.split(self.head(nodes), 2, -1)
         shares = jax.nn.softmax(aims[..., 0] + 2 * features[0] + jnp.log(priorities + 1e-3))
-        pooled = jnp.sum(shares[..., None] * self.norm(nodes + rest), 1, keepdims=True)
-        pattern = mixtures.whole_of(pooled @ self.patterns)
+        pooled = jnp.sum(shares[..., None] * nodes, 1, keepdims=True)
+        pattern = mixtures.whole_of(PATTERN_PACE * pooled @ self.patterns)
         return belief, (aims.at[..., 0].set(shares), settings, pattern)
 
     def _turn(self, belief: Belief) -> Array:
@@ -173,3 +177,15 @@ def _damped(wanted: Array, damping: float) -> Array:
     held = jax.lax.stop_gradient(wanted)
     power = abs2(held.sum(1, keepdims=True))
     return held + (wanted - held) * (power / (power + damping * power.mean() + 1e-30))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _bounded(bound: float, values: Array) -> Array:
+    """The same values. Their gradient is clipped, or rare draws would decide every update."""
+    return values
+
+
+_bounded.defvjp(
+    lambda bound, values: (values, None),
+    lambda bound, _, slope: (slope * jnp.minimum(1, bound * jax.lax.rsqrt(abs2(slope).sum())),),
+)

@@ -121,9 +121,8 @@ def believe(mixture: Mixture, evidence: Evidence, trust: ArrayLike = 1.0) -> Bel
     fit += (first**2 + second**2) * spread + jnp.log(spread * precision)
     weights = jax.nn.softmax(mixture.log_weights + trust * fit)
     real, imaginary = mean.real + first * spread, mean.imag + second * spread
-    both = matmul(jnp.concatenate([weights * real, weights * imaginary], 1), mixture.signatures)
-    first, second = jnp.split(whole_of(both), 2, 1)
-    means = first + 1j * second
+    turned = parts_of(1j * whole_of(mixture.signatures))
+    means = whole_of(matmul(weights * real, mixture.signatures) + matmul(weights * imaginary, turned))
     direct = evidence.usual_answer - _predicted(mixture, means, evidence.usual_row)
     return Belief(weights, means, jnp.sum(weights * (real**2 + imaginary**2), -1), direct)
 

@@ -24,7 +24,7 @@ from ris_jax.surfaces import Design
 
 MAX_ELEMENTS = 512
 CANDIDATES = 256
-ACCURACY = 1e-4
+ACCURACY = 1e-3
 _CVXPY = threading.Lock()
 """CVXPY numbers its expressions in a global counter, and each device calls from its own thread."""
 
