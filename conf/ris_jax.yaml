@@ -16,6 +16,7 @@ runs: null
 metric: null
 x: null
 labels: null
+cited: null
 preset: null
 bits: null
 seed: null

@@ -17,6 +17,7 @@ from ris_jax.experiments.folder import GRID
 from ris_jax.experiments.plans import Plan
 from ris_jax.experiments.population import grid_points
 from ris_jax.fields import InputError
+from ris_jax.report.cited import read_cited
 from ris_jax.report.labels import Labels
 from ris_jax.report.result import Result, load_result
 from ris_jax.report.sweep import Sweep, gather
@@ -81,10 +82,12 @@ def write_report(
     methods: str | Sequence[str] | None = None,
     x: str | None = None,
     labels: Mapping[str, Any] | None = None,
+    cited: str | None = None,
 ) -> Sweep:
     """`gather` the runs under a folder, and write its tables and plots into `out`.
 
     `x` picks one swept field to plot over, and `labels` gives names other text in those plots.
+    `cited` names published values to mark in them.
     """
     if runs is None:
         raise InputError("report needs runs=DIR, a folder with runs in it")
@@ -93,5 +96,5 @@ def write_report(
 
     sweep = gather(runs, metric=metric, methods=methods)
     folder = Path(runs, "report").expanduser() if out is None else Path(out).expanduser()
-    write_sweep(sweep, folder, x, Labels(labels))
+    write_sweep(sweep, folder, x, Labels(labels), read_cited(cited, x) if cited else None)
     return dataclasses.replace(sweep, folder=folder)

@@ -58,6 +58,8 @@ class Strategy[Memory](NamedTuple):
     hear: Callable[[Memory, Array, Array], Memory]
     """Takes the coefficients that the hardware made of that, and the answer."""
     decide: Callable[[Memory], Guess]
+    refine: int = 0
+    """Rounds of the solver's step on the policy's own guess."""
 
 
 type Params = Any

@@ -1,8 +1,9 @@
 # The policy with memory, on any downlink. Tuned on seeds from 100 up.
 direct:
   steps: 128_000
-  eval_every: 16_000
+  eval_every: 32_000
   validation_samples: 2048
+  refine: 10
   agent:
     width: 64
     depth: 2

@@ -54,7 +54,7 @@ class Direct(Agent[DirectState]):
     gradient_clip: Positive = 1.0
     signatures: Annotated[int, between(1, 4096)] = 256
     """With pilots, the size of the mixture that it fits to the training draws."""
-    probe_clip: Annotated[Positive, STATIC] = 0.3
+    probe_clip: Annotated[Positive, STATIC] = 0.1
     """With pilots, the largest gradient of a draw's relative reward by one probe."""
 
     @override

@@ -106,7 +106,7 @@ def prepared(
     for name in filter(extras.get, () if isinstance(scenario, Downlink) else extras):
         raise InputError(f"{name} does not apply to scenario={scenario.name}")
     if isinstance(scenario, Downlink):
-        check_informed(bool(scenario.pilots), own, settings.refine)
+        check_informed(bool(scenario.pilots), own)
     for name in set(own) & {*baselines, *(agent.policies() if agent else ())}:
         raise InputError(f"methods: two methods are named {name}")
     if agent:

@@ -1,7 +1,7 @@
 """A trained policy as a function, for use outside this project's tables."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, override
 
@@ -14,11 +14,12 @@ from ris_jax.environment import Observation
 from ris_jax.experiments import policies
 from ris_jax.experiments.config import SCENARIO_KEYWORDS, build_scenario, class_and_fields
 from ris_jax.experiments.experiment import Experiment, Settings
-from ris_jax.fields import InputError, Natural, checked, import_path, require_known
+from ris_jax.fields import Count, InputError, Natural, checked, import_path, require_known
 from ris_jax.physics import Cascade, Channels, db_to_amplitude
 from ris_jax.physics.channels import AnyChannels
+from ris_jax.physics.mixtures import Evidence
 from ris_jax.scenarios.base import Scenario
-from ris_jax.scenarios.downlink import Downlink, Draw
+from ris_jax.scenarios.downlink import Downlink, Draw, pilots
 from ris_jax.solvers import Design
 
 
@@ -73,7 +74,8 @@ class DownlinkPolicy(Policy):
     ) -> Any:
         """``.precoder`` in √W and ``.reflection``, with the leading axes that the channels have.
 
-        Powers default to the run's. `key` decides where the paper's formulation starts.
+        Powers default to the run's. `key` decides the noise of any pilots, and where the paper's
+        formulation starts.
         """
         if not isinstance(channels, tuple | list) or len(channels) not in (2, 3):
             raise InputError("channels must be Channels(direct, bs_ris, ris_user) or a Cascade")
@@ -83,7 +85,9 @@ class DownlinkPolicy(Policy):
             jnp.asarray(self.scenario.power_dbm if power_dbm is None else power_dbm, float),
             jnp.asarray(self.scenario.noise_dbm if noise_dbm is None else noise_dbm, float),
         )
-        precoder, setting = self._design(links, *levels, jax.random.key(0) if key is None else key)
+        return self._named(*self._design(links, *levels, jax.random.key(0) if key is None else key))
+
+    def _named(self, precoder: Array, setting: Array) -> Any:
         arrays = self.scenario.surface.arrays(setting)
         if list(arrays) == ["reflection"]:
             return Design(precoder, **arrays)
@@ -94,22 +98,22 @@ class DownlinkPolicy(Policy):
     ) -> Design:
         sized, discrete = self._sized(links), self.agent.discrete
 
-        def one(links: AnyChannels, power_dbm: Array, noise_dbm: Array) -> Design:
+        environment = sized.environment(discrete)
+
+        def one(links: AnyChannels, power_dbm: Array, noise_dbm: Array, key: Array) -> Design:
             scenario, draw = (
                 sized.carrying(power_dbm=power_dbm, noise_dbm=noise_dbm),
                 Draw(links, None),
             )
-            policy = functools.partial(self.way, self.agent, self.weights, self.environment)
+            policy = functools.partial(self.way, self.agent, self.weights, environment)
             design = scenario.follow(discrete, policy, key, draw)
             design = scenario.refine(draw, design, self.refine) if self.refine else design
             return design._replace(precoder=design.precoder * db_to_amplitude(power_dbm - 30))
 
-        batched, batch = one, links.direct.shape[:-2]
-        for _ in batch:
-            batched = jax.vmap(batched)
-        return batched(
-            links, jnp.broadcast_to(power_dbm, batch), jnp.broadcast_to(noise_dbm, batch)
-        )
+        batch = links.direct.shape[:-2]
+        keys = jax.random.split(key, batch) if sized.pilots else jnp.broadcast_to(key, batch)
+        levels = (jnp.broadcast_to(level, batch) for level in (power_dbm, noise_dbm))
+        return _over(batch, one)(links, *levels, keys)
 
     def _sized(self, links: AnyChannels) -> Downlink:
         """The run's scenario at the sizes of these channels, if the policy can serve them."""
@@ -130,16 +134,85 @@ class DownlinkPolicy(Policy):
                 "with ris_user [G, K, M] or cascaded [G, K, M, N], after any common leading axes"
             )
         sizes = {"users": users, "antennas": antennas, "surfaces": surfaces, "elements": elements}
-        for name in sizes.keys() & set(self.scenario.formulation_class.fixed_by_policy):
+        for name in sizes.keys() & set(self.scenario.fixed_by_policy):
             if sizes[name] != (trained := getattr(self.scenario, name)):
                 raise InputError(
                     f"the policy was trained with {name}={trained} and cannot serve "
                     f"{name}={sizes[name]}"
                 )
+        return self._with(sizes)
+
+    def _with(self, sizes: dict[str, int]) -> Downlink:
+        if self.scenario.pilots:
+            sizes = {"pilots": self.scenario.sounding.probes * sizes["users"]} | sizes
         common = {name: getattr(self.scenario, name) for name in Downlink.defaults()}
         # A channel model's own checks, such as of positions, do not bind channels from elsewhere.
         _Given.from_fields(common | sizes)
         return self.scenario.carrying(**sizes)
+
+
+class ProbingPolicy(DownlinkPolicy):
+    """A policy with memory. Called with channels it simulates its pilots; or lead it by hand.
+
+    A memory is a pytree, and may have leading batch axes.
+    """
+
+    def __init__(self, *parts: Any, refine: int) -> None:
+        super().__init__(*parts, refine=0)
+        self.way = pilots.refining(self.way, refine)
+        self.probes = self.scenario.sounding.probes
+        self._follow = jax.jit(self._followed, static_argnums=0)
+
+    def start(self, *batch: int, users: int | None = None, probes: int | None = None) -> Evidence:
+        """The memory before any probe. The users and probes default to the run's."""
+        users = checked("users", users or self.scenario.users, Count)
+        memory = self._listener(users, checked("probes", probes or self.probes, Count)).start()
+        return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (*batch, *leaf.shape)), memory)
+
+    def probe(self, memory: Evidence) -> Array:
+        """The reflection for the next probe."""
+        return self._follow("probe", memory)
+
+    def hear(self, memory: Evidence, answer: ArrayLike) -> Evidence:
+        """The memory after that probe's `answer`: the physical ``[users, antennas]`` channel."""
+        answer, probes = jnp.asarray(answer, complex), memory.answers.shape[-3]
+        if answer.shape != memory.usual_answer.shape:
+            raise InputError(
+                f"an answer has the shape {memory.usual_answer.shape}, not {answer.shape}"
+            )
+        if not isinstance(memory.count, jax.core.Tracer) and memory.count.max() >= probes:
+            raise InputError(f"all {probes} probes are answered; start(probes=N) allows more")
+        return self._follow("hear", memory, answer)
+
+    def design(self, memory: Evidence) -> Any:
+        """``.precoder`` in √W and ``.reflection``."""
+        precoder, setting = self._follow("design", memory)
+        return self._named(precoder * self.scenario.root_watt, setting)
+
+    @override
+    def act(self, features: Any, action_mask: ArrayLike | None = None) -> Array:
+        raise InputError("a policy with memory has start, probe, hear and design in place of act")
+
+    def _listener(self, users: int, probes: int) -> pilots.Following:
+        scenario, key = self._with({"users": users, "pilots": users * probes}), jax.random.key(0)
+        parts = self.agent, self.weights, scenario.environment(False)
+        return pilots.Following(
+            scenario.sounding, key, self.way(*parts, key, pilots.briefing(scenario))
+        )
+
+    def _followed(self, step: str, memory: Evidence, *answers: Array) -> Any:
+        *batch, probes, users, _ = memory.answers.shape
+        listener = self._listener(users, probes)
+
+        def one(memory: Evidence, *answers: Array) -> Any:
+            if step == "design":
+                return listener.design(listener.key, memory)
+            reflection = listener.sounding.realised(listener.probe(listener.key, memory))
+            if step == "probe":
+                return reflection
+            return listener.hear(memory, reflection, answers[0] * self.scenario.gain)
+
+        return _over(batch, one)(memory, *answers)
 
 
 class _Given(Downlink):
@@ -187,10 +260,14 @@ def load_policy(
     parts = scenario, agent, agent.policies()[method or agent.name], weights
     rounds = config["refine"] if refine is None else checked("refine", refine, Natural)
     if isinstance(scenario, Downlink):
-        return DownlinkPolicy(*parts, refine=rounds)
+        return (ProbingPolicy if scenario.pilots else DownlinkPolicy)(*parts, refine=rounds)
     if rounds:
         raise InputError(f"refine does not apply to scenario={scenario.name}")
     return Policy(*parts)
+
+
+def _over(batch: Sequence[int], function: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.reduce(lambda inner, _: jax.vmap(inner), batch, function)
 
 
 @functools.cache

@@ -50,7 +50,11 @@ def table_rows(experiment: Experiment, weights: Weights | None = None) -> dict[s
         seeds = each_seed(weights)
         for name, act in agent.policies().items():
             rows[name] = own = Row("agent", [policy_method(act, agent, one) for one in seeds])
-            if settings.refine:
+            if settings.refine and isinstance(scenario, Downlink) and scenario.pilots:
+                act = pilots.refining(act, settings.refine)
+                rows[name] = Row("agent", [policy_method(act, agent, one) for one in seeds])
+                rows[name + UNREFINED] = own
+            elif settings.refine:
                 rows[name], rows[name + UNREFINED] = _refined(own, settings.refine), own
     for name in experiment.baselines:
         rows[name] = Row(scenario.kind_of(name), [_ready(experiment, scenario.methods()[name])])

@@ -23,12 +23,18 @@ LOGARITHMIC = ("dB", "dBm")
 LIBRARIES = ("ris_jax", "jax", "jaxlib", "flax", "optax", "numpy")
 
 
+def rivals(kinds: Mapping[str, str]) -> list[str]:
+    """Those among which the best solver is sought. A reference counts only for lack of one."""
+    counted = ("rule", "solver" if "solver" in kinds.values() else "reference")
+    return [name for name, kind in kinds.items() if kind in counted]
+
+
 def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[str, Any]:
     """The content of ``result.json``."""
     scenario = experiment.scenario
     metric, *others = scenario.metrics
     reference = next((name for name in scenario.references if name in outcomes), None)
-    solvers = [name for name in outcomes if outcomes[name].kind not in ("agent", "imported")]
+    solvers = rivals({name: outcome.kind for name, outcome in outcomes.items()})
     means = {name: outcomes[name].scores[metric.name].mean() for name in solvers}
     best = (max if metric.higher_is_better else min)(means, key=means.__getitem__, default=None)
     methods = {}

@@ -19,9 +19,10 @@ from ris_jax.physics import mixtures
 from ris_jax.physics.mixtures import Belief, Evidence, Links, Mixture
 from ris_jax.physics.numerics import abs2, normalize
 
+STEPS = ("start", "probe", "hear", "decide")
 OUTPUTS = 8
 """For each node: its logit and three numbers for its complex weight, then `Guess.settings`."""
-DAMPING, LAST_DAMPING = 0.3, 1e-3
+DAMPING, LAST_DAMPING = 0.03, 1e-3
 LAST_PATTERN = 0.2
 PATTERN_PACE = 2.0
 
@@ -54,7 +55,7 @@ def strategy(layout: Layout, weights: Mapping[str, Any], briefing: Briefing) -> 
     apply = functools.partial(
         _module(layout, weights["prior"], briefing).apply, {"params": weights["params"]}
     )
-    return Strategy(*(functools.partial(apply, method=name) for name in Strategy._fields))
+    return Strategy(*(functools.partial(apply, method=name) for name in STEPS))
 
 
 def _module(layout: Layout, prior: Mapping[str, Array], briefing: Briefing) -> "_Listening":
@@ -79,7 +80,8 @@ class _Listening(nn.Module):
         surfaces, _, parts = (signatures := self.mixture.signatures).shape
         normal = nn.initializers.normal
         self.embedding = self.param(
-            "embedding", lambda key: signatures @ normal((parts / 2) ** -0.5)(key, (parts, self.width))
+            "embedding",
+            lambda key: signatures @ normal((parts / 2) ** -0.5)(key, (parts, self.width)),
         )
         self.patterns = self.param("patterns", normal(0.015), (surfaces, self.width, parts))
         self.calibration = self.param("calibration", nn.initializers.zeros, (5,))
@@ -94,8 +96,11 @@ class _Listening(nn.Module):
     def probe(self, evidence: Evidence) -> Array:
         """What each user wants of each element."""
         belief, (aims, _, pattern) = self._think(evidence)
-        turn = jax.lax.complex(1 + aims[..., 1], aims[..., 2]) + aims[..., 3] * self._turn(belief)
-        wanted = aims[..., :1] * (turn[..., None] * belief.means.conj() + pattern)
+        shares, real, imaginary, doubt = jnp.split(aims, 4, -1)
+        sizes = shares * (1 + doubt) * jax.lax.stop_gradient(jnp.sqrt(belief.weights))
+        key = jax.random.fold_in(jax.random.key(0), evidence.count)
+        pattern += mixtures.doubt(key, self.mixture, sizes.sum(1, keepdims=True))
+        wanted = shares * (jax.lax.complex(real, imaginary) * belief.means.conj() + pattern)
         # Opposite signs tell a repeated beam from the direct link.
         return _bounded(self.bound, _damped(wanted, DAMPING)) * (1 - 2 * (evidence.count % 2))
 
@@ -121,7 +126,9 @@ class _Listening(nn.Module):
     def _think(self, evidence: Evidence) -> tuple[Belief, tuple[Array, Array, Array]]:
         done, left = evidence.count, self.probes - evidence.count
         # The mixture is no exact model, so long evidence counts for less than it claims.
-        belief = mixtures.believe(self._prior, evidence, (1.0 + done) ** -(self.calibration[4] + 0.1))
+        belief = mixtures.believe(
+            self._prior, evidence, (1.0 + done) ** -(self.calibration[4] + 0.1)
+        )
         known, priorities = abs2(belief.means).mean(-1), self.briefing.priorities
         direct = belief.direct * (1 / self._direct_size)
         features = [
@@ -142,13 +149,15 @@ class _Listening(nn.Module):
         untied = jnp.zeros((surfaces, 0, users, users)), jnp.zeros((users, 0, surfaces, surfaces))
         nodes = self.norm(self.trunk(Nodes(nodes, *untied)))
         aims, settings = jnp.split(self.head(nodes), 2, -1)
-        shares = jax.nn.softmax(aims[..., 0] + 2 * features[0] + jnp.log(priorities + 1e-3))
+        shares = jax.nn.softmax(
+            aims[..., 0]
+            + features[0] * (left == 0)
+            + features[1] * (1 + (left > 0))
+            + jnp.log(priorities + 1e-3)
+        )
         pooled = jnp.sum(shares[..., None] * nodes, 1, keepdims=True)
         pattern = mixtures.whole_of(PATTERN_PACE * pooled @ self.patterns)
         return belief, (aims.at[..., 0].set(shares), settings, pattern)
-
-    def _turn(self, belief: Belief) -> Array:
-        return _soft_phase(mixtures.along(self.mixture.beams, belief.direct) / self._direct_size)
 
     @property
     def _scale(self) -> Array:

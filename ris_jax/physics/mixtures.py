@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float, Int, PRNGKeyArray
 
-from ris_jax.physics.numerics import abs2, largest_part, matmul, normalize
+from ris_jax.physics.numerics import abs2, largest_part, matmul, normalize, phasor
 
 EXAMPLES, BATCH, ROUNDS = 4096, 64, 12
 LEAST = 1e-12
@@ -122,7 +122,9 @@ def believe(mixture: Mixture, evidence: Evidence, trust: ArrayLike = 1.0) -> Bel
     weights = jax.nn.softmax(mixture.log_weights + trust * fit)
     real, imaginary = mean.real + first * spread, mean.imag + second * spread
     turned = parts_of(1j * whole_of(mixture.signatures))
-    means = whole_of(matmul(weights * real, mixture.signatures) + matmul(weights * imaginary, turned))
+    means = whole_of(
+        matmul(weights * real, mixture.signatures) + matmul(weights * imaginary, turned)
+    )
     direct = evidence.usual_answer - _predicted(mixture, means, evidence.usual_row)
     return Belief(weights, means, jnp.sum(weights * (real**2 + imaginary**2), -1), direct)
 
@@ -138,6 +140,18 @@ def mean_cascade(mixture: Mixture, evidence: Evidence, belief: Belief) -> Array:
     rest = mixture.scatter_variances[:, None, None, None] * (on_beam + off_beam * (rest - on_beam))
     rows = jax.vmap(_by_surface, (0, None), -1)(evidence.rows.conj(), len(beams))
     return belief.means[..., None] * beams + matmul(rows, rest)
+
+
+def doubt(
+    key: PRNGKeyArray, mixture: Mixture, sizes: Float[Array, "surfaces views kinds"]
+) -> Array:
+    """The conjugated signatures at these sizes and random phases.
+
+    With the roots of a belief's weights as sizes, a probe of this shape lights all that is likely,
+    each part in its own way.
+    """
+    phases = phasor(2 * jnp.pi * jax.random.uniform(key, (sizes.shape[-1], 1)))
+    return whole_of(matmul(sizes, parts_of(whole_of(mixture.signatures).conj() * phases)))
 
 
 def fit_mixture(
@@ -164,7 +178,9 @@ def fit_mixture(
     def along_beams(key: PRNGKeyArray) -> Array:
         return jnp.sum(example(key)[1] * beams.conj()[:, None, None], -1) * (1 / unit)
 
-    examples = jax.lax.collapse(jax.lax.map(along_beams, keys, batch_size=BATCH).swapaxes(0, 1), 1, 3)
+    examples = jax.lax.collapse(
+        jax.lax.map(along_beams, keys, batch_size=BATCH).swapaxes(0, 1), 1, 3
+    )
     *clusters, scatter = jax.lax.map(lambda one: _cluster(one, kinds), examples)
     others = values[:, :-1].sum(1) / (max(beams.shape[1] - 1, 1) * power)
     off_beam = jnp.clip(others / scatter, 0, 1)

@@ -22,9 +22,11 @@ USUAL = {
     "ao_multistart": "AO, many starts",
     "ppo_cdt": "PPO, soft tree",
     "ppo_cdt_hard": "PPO, hard tree",
+    "lmmse_designed": "LMMSE, designed probes",
     "min_rate": "Least rate",
 }
 ACRONYMS = {"ao", "sdr", "dp", "sca", "td3", "dqn", "ddqn", "ppo", "cdt", "star", "sinr", "uav"}
+ACRONYMS |= {"lmmse"}
 LENGTH = 40
 
 

@@ -26,6 +26,10 @@ def setting(result: Mapping[str, Any]) -> list[str]:
     parts += [text.format(fields[name]) for name, text in LEVELS.items() if name in fields]
     if "noise_dbm_per_hz" in fields and "noise_dbm" not in fields:
         parts.append(f"noise {fields['noise_dbm_per_hz']:g} dBm/Hz")
+    if "pilots" in fields:
+        block = f" in {fields['block_symbols']} symbols" if "block_symbols" in fields else ""
+        parts.append(f"{fields['pilots']} pilots{block}")
+        parts.append(f"uplink {fields['uplink_power_dbm']:g} dBm")
     for part in ("surface", "objective"):
         if chosen := config.get(part):
             ours = chosen["_target_"].startswith("ris_jax.")

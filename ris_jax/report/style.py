@@ -43,6 +43,10 @@ METHODS = {
     "bandit": (1, 2),
     "random": (4, 4),
     "best_beam": (6, 6),
+    "blind": (5, 7),
+    "lmmse": (4, 4),
+    "lmmse_designed": (2, 2),
+    "position_filter": (0, 3),
 }
 
 SETTINGS: dict[Any, Any] = {

@@ -11,6 +11,7 @@ import numpy as np
 from ris_jax.experiments import folder as files
 from ris_jax.experiments import writing
 from ris_jax.experiments.formats import read_json
+from ris_jax.experiments.results import rivals
 from ris_jax.experiments.statistics import interval
 from ris_jax.fields import InputError, checked, require_known
 from ris_jax.report.setting import setting
@@ -134,10 +135,12 @@ def _summarise(runs: Sequence[Run]) -> Iterator[tuple[dict[str, Any], list[dict[
     seeds = {name: _each_seed(runs, name) for name in names}
     means = {name: np.mean(_by_draws(rows, "mean")) for name, rows in seeds.items()}
     first = runs[0].result
-    kinds = {n: {run.result["methods"].get(n, {}).get("kind") for run in runs} for n in names}
-    shared = [
-        n for n in names if not kinds[n] & {"agent", "imported", None} and np.isfinite(means[n])
-    ] * (first["higher_is_better"] is not None)
+    kinds = {
+        name: first["methods"][name]["kind"]
+        for name in names
+        if all(name in run.result["methods"] for run in runs) and np.isfinite(means[name])
+    }
+    shared = rivals(kinds) * (first["higher_is_better"] is not None)
     best = (max if first["higher_is_better"] else min)(shared, key=means.__getitem__, default=None)
     baseline = {run.name: _number(run.result["methods"][best]["mean"]) for run in runs if best}
     for name, rows in seeds.items():

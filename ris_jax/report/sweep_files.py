@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ris_jax.experiments import writing as files
+from ris_jax.report.cited import Cited
 from ris_jax.report.labels import Labels
 from ris_jax.report.sweep import Sweep
 from ris_jax.report.sweep_pages import pages
@@ -13,9 +14,11 @@ TABLES = ("results.md", "results.csv", "results.tex", "seeds.csv", "metrics.csv"
 PLOT_KINDS = ("png", "pdf", "csv")
 
 
-def write_sweep(sweep: Sweep, folder: Path, x: str | None, labels: Labels) -> None:
+def write_sweep(
+    sweep: Sweep, folder: Path, x: str | None, labels: Labels, cited: Cited | None
+) -> None:
     """Write `TABLES`, and ``by_FIELD`` for the field `x`, or else for each swept one."""
-    plots = dict(pages(sweep.fields, sweep.rows, x, labels))
+    plots = dict(pages(sweep.fields, sweep.rows, x, labels, cited))
     names = [*TABLES, *(f"{stem}.{kind}" for stem in plots for kind in (*PLOT_KINDS, "tex"))]
     files.make_folder(folder)
     if _is_unlisted_report(folder):

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ris_jax.experiments.writing import safe_name
-from ris_jax.fields import require_known
+from ris_jax.fields import InputError, require_known
+from ris_jax.report.cited import Cited
 from ris_jax.report.labels import Labels
 from ris_jax.report.sweep_points import value_order
 
@@ -17,7 +18,8 @@ type Rows = Sequence[Mapping[str, Any]]
 class Curve(NamedTuple):
     """One method at one setting of the other fields."""
 
-    method: str
+    method: str | None
+    """None for published values."""
     name: str
     """Of its columns in a CSV file."""
     label: str
@@ -43,12 +45,15 @@ class Page(NamedTuple):
 
 
 def pages(
-    swept: Sequence[str], rows: Rows, x: str | None, labels: Labels
+    swept: Sequence[str], rows: Rows, x: str | None, labels: Labels, cited: Cited | None = None
 ) -> Iterator[tuple[str, Page]]:
     """Each page under its file name.
 
     Each setting of the other fields has a panel. With `x` they share one, if the curves are few.
     """
+    x = cited.x if cited else x
+    if cited and cited.metric not in {row["metric"] for row in rows}:
+        raise InputError(f"cited: its values are of {cited.metric}, which this report is not")
     # Agents are told apart as methods, so they are an axis only where nothing else is.
     fields = [field for field in swept if field != "agent.name" or field == x] or swept
     if x is not None:
@@ -64,14 +69,19 @@ def pages(
         merged = x is not None and len(_grouped(rows, ["method", *others])) <= MOST_CURVES
         apart, within = ([], others) if merged else (others, [])
         groups = _grouped(rows, ["metric", *apart])
-        panels = [_panel(group, own, apart, within, labels) for group in groups]
+        panels = [_panel(group, own, apart, within, labels, cited) for group in groups]
         axis = ", ".join(map(labels.name, own))
         for number, some in enumerate(itertools.batched(panels, MOST_PANELS), 1):
             yield safe_name(f"by_{x or own[0]}" + f"_{number}" * (number > 1)), Page(axis, some)
 
 
 def _panel(
-    rows: Rows, axis: list[str], apart: list[str], within: list[str], labels: Labels
+    rows: Rows,
+    axis: list[str],
+    apart: list[str],
+    within: list[str],
+    labels: Labels,
+    cited: Cited | None,
 ) -> Panel:
     def x(row: Mapping[str, Any]) -> Any:
         return row[axis[0]] if len(axis) == 1 else ", ".join(str(row[field]) for field in axis)
@@ -87,6 +97,10 @@ def _panel(
         limits = {x(row): (row["mean"], row["low"], row["high"]) for row in group}
         curves.append(Curve(method, name, label, limits))
     ticks = {x(row): ", ".join(labels.value(field, row[field]) for field in axis) for row in rows}
+    if cited and cited.metric == rows[0]["metric"] and len(axis) == 1:
+        for label, limits in cited.limits().items():
+            curves.append(Curve(None, safe_name(label), labels.own.get(label, label), limits))
+            ticks = {value: labels.value(cited.x, value) for value in limits} | ticks
     return Panel(
         labels.name(rows[0]["metric"], rows[0]["unit"]),
         "\n".join(settings(rows[0], apart)),

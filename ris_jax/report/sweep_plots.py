@@ -42,16 +42,19 @@ def _draw(axes: Axes, panel: Panel) -> tuple[dict[str, Any], list[dict[str, Any]
     values, handles = list(panel.ticks), {}
     numeric = all(type(value) in (int, float) for value in values)
     points = {value: {"x": value if numeric else place} for place, value in enumerate(values)}
-    by_method = len({curve.method for curve in panel.curves}) == len(panel.curves)
+    methods = [curve.method for curve in panel.curves if curve.method]
+    by_method = len(set(methods)) == len(methods)
     for place, (method, name, label, limits) in enumerate(panel.curves):
         shown = [value for value in values if value in limits]
         mean, low, high = np.array([limits[value] for value in shown]).T
         x = np.array([points[value]["x"] for value in shown], float)
-        style = (
-            method_style(method) if by_method else line_style(place) | {"marker": MARKERS[place]}
-        )
+        style = line_style(place) | {"marker": MARKERS[place % len(MARKERS)]}
+        style = method_style(method) if by_method and method else style
+        if method is None:
+            style |= {"linestyle": "", "color": "black", "fillstyle": "none", "markersize": 5}
+            (handles[label],) = axes.plot(x, mean, **style)
         # Bands, or bars side by side, so that no interval hides another.
-        if numeric and len(shown) > 1:
+        elif numeric and len(shown) > 1:
             (handles[label],) = axes.plot(x, mean, **style)
             axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
         else:
@@ -63,10 +66,19 @@ def _draw(axes: Axes, panel: Panel) -> tuple[dict[str, Any], list[dict[str, Any]
     if not numeric:
         texts = list(panel.ticks.values())
         axes.set_xticks(range(len(values)), texts, rotation=20, ha="right", rotation_mode="anchor")
-    elif values[0] > 0 and values[-1] >= 50 * values[0]:
+    elif values[0] > 0 and values[-1] >= 15 * values[0] and _geometric(values):
         axes.set_xscale("log")
         # The default labels are mathematical text, which the style turns off.
         axes.xaxis.set_major_formatter("{x:g}")
+        if len(values) <= 8:
+            axes.set_xticks(values)
+            axes.minorticks_off()
     elif len(values) <= 8 and min(np.diff(values), default=1) >= np.ptp(values) / 12:
         axes.set_xticks(values)
     return handles, list(points.values())
+
+
+def _geometric(values: list[float]) -> bool:
+    """Whether they lie more evenly on a logarithmic axis."""
+    linear, logarithmic = (np.diff(x).min() / np.ptp(x) for x in (values, np.log(values)))
+    return logarithmic > linear

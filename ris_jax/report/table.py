@@ -42,6 +42,11 @@ def format_table(result: Mapping[str, Any]) -> str:
         f"{config['scenario']['name']}, bits={config['bits']}, refine={result['refine']}, {draws}"
     )
     notes = [f"Note: {caveat}." for caveat in result.get("caveats", ())]
+    notes += [
+        f"Note: {name} is a reference that knows the true channel."
+        for name, entry in result["methods"].items()
+        if entry["kind"] == "reference"
+    ]
     notes += ["A draw on which a design breaks a limit gets the worst score."] * broken
     return "\n".join([title, ", ".join(setting(result)), "", *rows, *[""] * bool(notes), *notes])
 

@@ -1,47 +1,60 @@
 """The filter that is told the true model: a posterior over each user's position."""
 
-from typing import Any
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.physics import abs2, matmul, mixtures, normalize
+from ris_jax.physics import Channels, matmul, mixtures, normalize
+from ris_jax.scenarios.downlink.pilots import Probed
 from ris_jax.solvers.estimators import MixtureFilter, leading_probes
 
 POSITIONS = 2048
 GAIN_SPREAD = 1e-3
 
 
-def position_filter(model: Any, key: PRNGKeyArray) -> MixtureFilter:
-    """From a `Rician` scenario. Each position's line of sight is a signature."""
-    keys = jax.random.split(key, -(-POSITIONS // model.users))
+class Geometric(Probed, Protocol):
+    """What the filter is told."""
+
+    @property
+    def users_alike(self) -> bool: ...
+    @property
+    def sight_shares(self) -> tuple[float, float, float]: ...
+    @property
+    def direct_link(self) -> bool: ...
+    def place_users(self, key: PRNGKeyArray) -> Array: ...
+    def line_of_sight(self, users: Array) -> Channels: ...
+    def amplitudes(self, users: Array) -> tuple[Array, Array, Array]: ...
+
+
+def position_filter(model: Geometric, key: PRNGKeyArray) -> MixtureFilter:
+    """Each position's line of sight is a signature of the mixture."""
+    sounding = model.sounding
+    users, antennas = sounding.problem.channels.direct.shape
+    keys = jax.random.split(key, -(-POSITIONS // users))
     positions = jax.lax.collapse(jax.vmap(model.place_users)(keys), 0, 2)
     sight, (direct, first, second) = model.line_of_sight(positions), model.amplitudes(positions)
     beams = normalize(sight.bs_ris[:, 0], 1)
-    signatures = sight.ris_user * jnp.sum(sight.bs_ris * beams.conj()[:, None], -1)[:, None]
-    signatures = signatures.astype(complex) * model.antennas**-0.5
+    arriving = jnp.sum(sight.bs_ris * beams.conj()[:, None], -1) * antennas**-0.5
+    signatures = sight.ris_user * arriving[:, None]
 
-    # Each hop's share of line of sight.
-    near, far = (factor / (1 + factor) for factor in (model.bs_ris_factor, model.ris_user_factor))
-    powers = (model.gain * first * second).mT ** 2 * model.efficiency**0
-    gains = jnp.sqrt(powers * near * far * model.antennas)
-    on_beam = near * (1 - far) * model.antennas + 1 - near
-    alike = model.user_positions is None and len(model.user_regions or ()) < 2
-    owners = jnp.tile(jnp.eye(model.users), len(keys))
+    _, near, far = model.sight_shares
+    powers = (model.gain * first * second).mT ** 2
+    gains = jnp.sqrt(powers * near * far * antennas)
+    on_beam = near * (1 - far) * antennas + 1 - near
+    owners = 1.0 if model.users_alike else jnp.tile(jnp.eye(users), len(keys))
     mixture = mixtures.Mixture(
         beams,
         mixtures.parts_of(signatures),
-        jnp.zeros_like(gains) + (0 if alike else jnp.log(owners)),
+        jnp.zeros_like(gains) + jnp.log(owners),
         gains.astype(complex),
         GAIN_SPREAD * powers,
         model.direct_link * jnp.mean((model.gain * direct) ** 2),
         on_beam * powers.mean((1, 2)),
-        jnp.full(len(beams), (1 - near) / on_beam),
+        jnp.full(len(beams), (1 - near) / jnp.maximum(on_beam, 1e-9)),
     )
     paths = jax.lax.collapse((gains.mT * signatures).swapaxes(0, 1), 1)
     paths -= paths.mean(0)
-    listener = MixtureFilter(model.sounding, key)
-    return MixtureFilter(
-        model.sounding, key, (mixture, leading_probes(listener, matmul(paths.T, paths.conj())))
-    )
+    probes = leading_probes(sounding, matmul(paths.T, paths.conj()))
+    return MixtureFilter(sounding, key, (mixture, probes))

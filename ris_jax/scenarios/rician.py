@@ -162,6 +162,17 @@ class Rician(Downlink):
     def listeners(self) -> dict[str, Method]:
         return super().listeners() | {"position_filter": _POSITION_FILTER}
 
+    @property
+    def users_alike(self) -> bool:
+        """Whether all are placed by one rule."""
+        return self.user_positions is None and len(self.user_regions or ()) < 2
+
+    @property
+    def sight_shares(self) -> tuple[float, float, float]:
+        """Of each link's power, what the line of sight has."""
+        direct, first, second = self.direct_factor, self.bs_ris_factor, self.ris_user_factor
+        return direct / (1 + direct), first / (1 + first), second / (1 + second)
+
     def place_users(self, key: PRNGKeyArray) -> Array:
         """Their positions in one draw, ``[users, 3]``."""
         assert self.users

@@ -11,13 +11,15 @@ from ris_jax.fields import InputError
 from ris_jax.physics import Cascade, abs2, matmul, mixtures
 from ris_jax.physics.mixtures import Evidence
 from ris_jax.physics.numerics import largest_part
-from ris_jax.solvers.listening import Heard, Listener, stacked
+from ris_jax.solvers.listening import Heard, Listener, Sounding, stacked
 from ris_jax.solvers.matching import priorities
 from ris_jax.surfaces.base import Setting
 
 MAX_PATHS = 4096
 """Of a user's elements, and of the entries of its answers: each makes a square matrix."""
 BATCH, BATCHES = 128, 32
+OPENING = 2
+"""Designed probes before a filter follows its posterior. It leaves that at least one."""
 
 type Draws = Callable[[PRNGKeyArray], Cascade]
 
@@ -78,7 +80,7 @@ class DesignedLmmse(Listener):
             rows = jax.lax.collapse((paths - mean)[:, :, 1:].mT, 0, 3)
             return matmul(rows.T, rows.conj()) / len(rows)
 
-        probes = leading_probes(self, _mean(key, draw, covariance))
+        probes = leading_probes(sounding, _mean(key, draw, covariance))
         rows = sounding.rows(jax.vmap(sounding.realised)(probes))
 
         def moments(paths: Array) -> Array:
@@ -103,9 +105,8 @@ class DesignedLmmse(Listener):
         return self.sounding.unstacked(mean + matmul(surprise, gains).reshape(mean.shape))
 
 
-def leading_probes(listener: Listener, covariance: Array) -> Array:
+def leading_probes(sounding: Sounding, covariance: Array) -> Array:
     """The conjugated leading eigenvectors of the elements' covariance, as raw settings."""
-    sounding = listener.sounding
     vectors = jnp.linalg.eigh(covariance * (1 / largest_part(covariance)))[1].T[::-1].conj()
     number = jnp.arange(sounding.probes)
     # Opposite signs tell a repeated probe from the direct link.
@@ -139,8 +140,6 @@ class MixtureFilter(Listener):
     Its `prior` is the mixture and some probes for the start.
     """
 
-    opening = 2
-
     @override
     def start(self) -> Evidence:
         sounding, (mixture, probes) = self.sounding, self.prior
@@ -150,15 +149,13 @@ class MixtureFilter(Listener):
 
     @override
     def probe(self, key: PRNGKeyArray, heard: Evidence) -> Setting:
-        (mixture, probes), problem = self.prior, self.sounding.problem
-        belief, (user_key, kind_key) = mixtures.believe(mixture, heard), jax.random.split(key)
-        kinds = jax.random.categorical(kind_key, jnp.log(belief.weights))
-        each = jnp.arange(len(kinds))[:, None]
-        gains = priorities(problem) * abs2(mixture.gain_means[each, 0, kinds])
-        drawn = mixtures.whole_of(mixture.signatures[each, kinds]).conj()
-        chosen = jax.nn.one_hot(gains.argmax(1), gains.shape[1])
-        wanted = chosen[..., None] * drawn * (1 - 2 * (heard.count % 2))
-        return jnp.where(heard.count < self.opening, probes[heard.count], self.sounding.aimed(wanted))
+        (mixture, probes), sounding = self.prior, self.sounding
+        belief = mixtures.believe(mixture, heard)
+        best = (priorities(sounding.problem) * belief.powers).argmax(1)
+        chosen = jax.nn.one_hot(best, belief.powers.shape[1])[..., None]
+        wanted = mixtures.doubt(key, mixture, chosen * jnp.sqrt(belief.weights))
+        opening = heard.count < min(OPENING, max(sounding.probes - 1, 1))
+        return jnp.where(opening, probes[heard.count], sounding.aimed(wanted))
 
     @override
     def hear(self, heard: Evidence, reflection: Setting, answer: Array) -> Evidence:

@@ -45,7 +45,10 @@ class Sounding:
 
     def aimed(self, wanted: Complex[Array, "surfaces #users elements"]) -> Setting:
         """Raw numbers from the coefficients that the users want."""
-        (users, antennas), (surfaces, _, elements) = self.problem.channels.direct.shape, wanted.shape
+        (users, antennas), (surfaces, _, elements) = (
+            self.problem.channels.direct.shape,
+            wanted.shape,
+        )
         wanted = jnp.broadcast_to(wanted, (surfaces, users, elements))
         beams = jnp.zeros((surfaces, antennas), wanted.dtype)
         return self.problem.mounted.aim(self.problem.channels, beams, wanted)
@@ -91,7 +94,9 @@ class Listener(abc.ABC):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         jax.tree_util.register_pytree_node(
-            cls, lambda own: ((own.sounding, own.key, own.prior), None), lambda _, parts: cls(*parts)
+            cls,
+            lambda own: ((own.sounding, own.key, own.prior), None),
+            lambda _, parts: cls(*parts),
         )
 
     def learn(self, key: PRNGKeyArray, draw: Callable[[PRNGKeyArray], Cascade]) -> Any:
@@ -107,7 +112,9 @@ class Listener(abc.ABC):
     def probe(self, key: PRNGKeyArray, heard: Any) -> Setting:
         """Numbers that the hardware makes the next probe of: random, and alike on every draw."""
         problem = self.sounding.problem
-        return problem.surface.random(jax.random.fold_in(self.key, heard.sent), problem.surface_shape)
+        return problem.surface.random(
+            jax.random.fold_in(self.key, heard.sent), problem.surface_shape
+        )
 
     def hear(self, heard: Any, reflection: Setting, answer: Array) -> Any:
         """The memory after the answer to a probe with this reflection."""

@@ -169,3 +169,20 @@ def test_a_metric_an_axis_methods_and_labels_are_chosen(write_run, tmp_path):
         with pytest.raises(ris_jax.InputError, match=f"unknown .* '{wrong}' .did you mean"):
             ris_jax.write_report(tmp_path, **{name: wrong})
     assert table.exists()
+
+
+def test_published_values_are_marked_beside_a_sweep(write_run, tmp_path):
+    for pilots in (6, 60):
+        write_run(f"{pilots}", 4, 3, {"pilots": pilots})
+    folder = ris_jax.write_report(tmp_path, cited="jiang2021").folder
+    with (folder / "by_scenario.pilots.csv").open() as file:
+        rows = {float(row["x"]): row for row in csv.DictReader(file)}
+    (column,) = (
+        name
+        for name in rows[30]
+        if name.startswith("Network") and "_low" not in name and "_high" not in name
+    )
+    assert (float(rows[30][column]), float(rows[60]["td3"])) == (5.242, 4)
+    assert "Network, Jiang et al. (2021)" in (folder / "by_scenario.pilots.tex").read_text()
+    with pytest.raises(ris_jax.InputError, match="values are of weighted_sum_rate"):
+        ris_jax.write_report(tmp_path, cited="jiang2021", metric="min_rate")

@@ -17,7 +17,7 @@ from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.precoding import mmse_precoder
 from ris_jax.scenarios.base import WithPrior, per_draw_until_converged
 from ris_jax.scenarios.downlink.draws import Draw
-from ris_jax.solvers import Design, Problem
+from ris_jax.solvers import Design, Problem, refine
 from ris_jax.solvers.ascent import keep_better
 from ris_jax.solvers.estimators import Blind, DesignedLmmse, Lmmse
 from ris_jax.solvers.listening import Listener, Sounding, converse
@@ -54,7 +54,9 @@ def check_fields(fields: Mapping[str, Any], surface: Surface) -> None:
             "symbol for each"
         )
     if pilots > MAX_PROBES * users:
-        raise InputError(f"scenario.pilots={pilots} is past the limit of {MAX_PROBES} for each user")
+        raise InputError(
+            f"scenario.pilots={pilots} is past the limit of {MAX_PROBES} for each user"
+        )
     if block and pilots >= block:
         raise InputError(
             f"scenario.pilots={pilots} fills the block of scenario.block_symbols={block}, and "
@@ -77,7 +79,7 @@ def check_fields(fields: Mapping[str, Any], surface: Surface) -> None:
         raise InputError("scenario.formulation does not apply with scenario.pilots")
 
 
-def check_informed(pilots: bool, own: Mapping[str, Any], refine: int) -> None:
+def check_informed(pilots: bool, own: Mapping[str, Any]) -> None:
     """Refuse a user's method that needs another kind of knowledge than there is."""
     for name, method in own.items():
         listens = isinstance(method, type) and issubclass(method, Listener)
@@ -90,8 +92,6 @@ def check_informed(pilots: bool, own: Mapping[str, Any], refine: int) -> None:
             )
         if listens and inspect.isabstract(method):
             raise InputError(f"methods: {name} must define estimate")
-    if pilots and refine:
-        raise InputError("refine would see the channels, so it does not go with scenario.pilots")
 
 
 def environment(source: Probed) -> Environment:
@@ -142,11 +142,22 @@ class Following(Listener):
     def design(self, key: PRNGKeyArray, heard: Any) -> Design:
         wanted, direct, cascaded, settings = self.prior.decide(heard)
         problem = self.sounding.problem._replace(channels=Cascade(direct, cascaded))
-        on = _precoded(problem, self.sounding.realised(self.sounding.aimed(wanted)), settings)
-        if not problem.objective.counts_elements:
-            return on
-        off = _precoded(problem, self.blank, settings)
-        return keep_better((problem.merit(off), off), (problem.merit(on), on))[1]
+        design = _precoded(problem, self.sounding.realised(self.sounding.aimed(wanted)), settings)
+        if problem.objective.counts_elements:
+            off = _precoded(problem, self.blank, settings)
+            design = keep_better((problem.merit(off), off), (problem.merit(design), design))[1]
+        if not self.prior.refine:
+            return design
+        # The allowance for errors stays, as weaker channels.
+        trust = jnp.exp(-settings[:, 2:3] / 2)
+        weaker = Cascade(direct * trust, cascaded * trust[..., None])
+        return refine(problem._replace(channels=weaker), design, self.prior.refine)
+
+
+@functools.cache
+def refining(act: Callable[..., Strategy], rounds: int) -> Callable[..., Strategy]:
+    """An agent's way to act, with so many rounds of refinement."""
+    return lambda *arguments: act(*arguments)._replace(refine=rounds)
 
 
 def follow(source: Probed, strategy: Strategy, key: PRNGKeyArray, draw: Draw) -> Design:

@@ -63,7 +63,11 @@ class Downlink(Scenario[Draw, Design]):
     """A base station that serves users through surfaces. A subclass supplies `channels`."""
 
     references: ClassVar[tuple[str, ...]] = ("ao_multistart", "ao")
-    kinds: ClassVar[Mapping[str, Kind]] = {"random_zf": "rule", "equal_shares": "rule", "blind": "rule"}
+    kinds: ClassVar[Mapping[str, Kind]] = {
+        "random_zf": "rule",
+        "equal_shares": "rule",
+        "blind": "rule",
+    }
     serves_several: ClassVar[bool] = False
     """Whether the best sum rate usually has one passive surface serve several users."""
     policy_fields: ClassVar[tuple[str, ...]] = (
@@ -221,7 +225,9 @@ class Downlink(Scenario[Draw, Design]):
         self.check_form(channels)
         scaled = physics.scale_to_unit_noise(channels, self.power_dbm, self.noise_dbm)
         weights = jnp.ones(self.users) if self.weights is None else jnp.array(self.weights)
-        airtime = 1 - self.pilots / self.block_symbols if self.pilots and self.block_symbols else 1.0
+        airtime = (
+            1 - self.pilots / self.block_symbols if self.pilots and self.block_symbols else 1.0
+        )
         parts = self.hardware, self.surface, self.objective, self.power_dbm
         return Problem(scaled, weights, *parts, airtime=airtime)
 
@@ -233,7 +239,8 @@ class Downlink(Scenario[Draw, Design]):
     @property
     def sounding(self) -> Sounding:
         """What a method is told when it has pilots in place of channels."""
-        assert self.pilots and self.uplink_power_dbm is not None
+        assert self.pilots
+        assert self.uplink_power_dbm is not None
         g, k, m, n = self.surfaces, self.users, self.elements, self.antennas
         blank = physics.Cascade(jnp.zeros((k, n), complex), jnp.zeros((g, k, m, n), complex))
         noise_dbm = self.noise_dbm if self.uplink_noise_dbm is None else self.uplink_noise_dbm
@@ -380,7 +387,9 @@ class Downlink(Scenario[Draw, Design]):
         if names is None and self.pilots:
             names = (*self.listeners(), "ao_multistart")
         if self.pilots and names and {"lmmse", "lmmse_designed"} & set(names):
-            check_estimable(self.surfaces * self.elements, self.pilots // self.users * self.antennas)
+            check_estimable(
+                self.surfaces * self.elements, self.pilots // self.users * self.antennas
+            )
         if names is None:
             left_out = (*ONLY_WHEN_NAMED, *(("random_best",) if sum_rate else SUM_RATE_ONLY))
             left_out += ("equal_shares",) * (not self.focusing)

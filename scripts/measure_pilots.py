@@ -1,0 +1,86 @@
+"""Measures the figures in docs/pilots.md. Finished runs are reused.
+
+Usage: python -m scripts.measure_pilots [GROUP ...]
+"""
+
+import resource
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import ris_jax
+
+OUT = Path("outputs/pilots")
+FIRST = OUT / "sweep" / "15"
+ESTIMATORS = ["lmmse_designed", "position_filter"]
+
+
+def run(call: Any, name: str, *arguments: Any, **settings: Any) -> None:
+    """Make the run unless it exists, and print it with the time and the peak memory so far."""
+    began = time.perf_counter()
+    if not (OUT / name / "result.json").exists():
+        call(*arguments, out=OUT / name, quiet=True, lean=True, **{"samples": 4096} | settings)
+    result, seconds = ris_jax.load_result(OUT / name), time.perf_counter() - began
+    peak_gib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"\n## {name}: {seconds:.0f} s, {peak_gib:.2f} GiB\n{result}")
+    if entry := result.methods.get("direct"):
+        print(
+            "seeds",
+            entry["per_seed"],
+            "over",
+            result.summary["best_solver"],
+            entry.get("difference"),
+        )
+    sys.stdout.flush()
+
+
+def sweep() -> None:
+    for pilots in (15, 30, 9, 6, 60):
+        run(ris_jax.train, f"sweep/{pilots}", {"name": "pilots", "pilots": pilots})
+
+
+def seeds() -> None:
+    for seed in (1, 2):
+        run(ris_jax.train, f"seed_{seed}", "pilots", seed=seed, test_seed=0, methods=[])
+
+
+def transfer() -> None:
+    for users in (2, 5):
+        fields = {"users": users, "pilots": 5 * users}
+        run(ris_jax.evaluate, f"users_{users}", FIRST, fields, methods=ESTIMATORS)
+    methods = ["blind", "lmmse", *ESTIMATORS]
+    run(ris_jax.evaluate, "deaf", FIRST, {"uplink_power_dbm": -45}, methods=methods)
+
+
+def others() -> None:
+    methods = [*ESTIMATORS, "ao"]
+    run(ris_jax.train, "max_min", "pilots", objective="max_min", methods=methods)
+    run(ris_jax.train, "bits", "pilots", bits=2, methods=methods)
+
+
+def mmwave() -> None:
+    methods = ["blind", "lmmse", "lmmse_designed", "matched"]
+    run(ris_jax.train, "mmwave", {"pilots": 40, "uplink_power_dbm": 30}, methods=methods)
+
+
+def patterns() -> None:
+    """`lmmse` over eight probe patterns, each on its own draws."""
+    for pilots in (6, 9, 15, 30, 120):
+        settings = {"methods": "lmmse", "samples": 512, "quiet": True, "overwrite": True}
+        scenario, out = {"name": "pilots", "pilots": pilots}, OUT / "pattern"
+        results = (ris_jax.solve(scenario, seed=seed, out=out, **settings) for seed in range(8))
+        rates = np.array([result.methods["lmmse"]["mean"] for result in results])
+        print(
+            pilots, f"{rates.mean():.3f}, from {rates.min():.3f} to {rates.max():.3f}", flush=True
+        )
+
+
+GROUPS = {one.__name__: one for one in (sweep, seeds, transfer, others, mmwave, patterns)}
+
+if __name__ == "__main__":
+    ris_jax.use_all_cores()
+    for chosen in sys.argv[1:] or GROUPS:
+        GROUPS[chosen]()
