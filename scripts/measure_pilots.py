@@ -3,9 +3,11 @@
 Usage: python -m scripts.measure_pilots [GROUP ...]
 """
 
+import multiprocessing
 import resource
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +20,20 @@ FIRST = OUT / "sweep" / "15"
 ESTIMATORS = ["lmmse_designed", "position_filter"]
 
 
-def run(call: Any, name: str, *arguments: Any, **settings: Any) -> None:
-    """Make the run unless it exists, and print it with the time and the peak memory so far."""
+def run(*arguments: Any, **settings: Any) -> None:
+    """In a process of its own, whose time and peak memory are then the run's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(_run, *arguments, **settings).result()
+
+
+def _run(call: Any, name: str, *arguments: Any, **settings: Any) -> None:
+    ris_jax.use_all_cores()
     began = time.perf_counter()
     if not (OUT / name / "result.json").exists():
         call(*arguments, out=OUT / name, quiet=True, lean=True, **{"samples": 4096} | settings)
     result, seconds = ris_jax.load_result(OUT / name), time.perf_counter() - began
-    peak_gib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"\n## {name}: {seconds:.0f} s, {peak_gib:.2f} GiB\n{result}")
+    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"\n## {name}: {seconds:.0f} s, {peak_gb:.2f} GB\n{result}")
     if entry := result.methods.get("direct"):
         print(
             "seeds",

@@ -1,4 +1,4 @@
-# Wherever a policy's surface is focused. Equal shares are a good start there, so runs are short.
+# Other pairs than the passive sum rate. Equal shares are a good start there, so runs are short.
 direct:
   steps: 128_000
   eval_every: 16_000

@@ -73,6 +73,19 @@ def equal_shares(problem: Problem, steps: int) -> Design:
     return written_out(shared_design(problem, match(problem), _equal(problem), steps))
 
 
+def leaning_starts(problem: Problem, count: int) -> Design:
+    """Up to `count` stacked designs: equal shares, and nearly all to each of the best users."""
+    matches, equal = match(problem), _equal(problem)
+    ranked = jnp.argsort(-priorities(problem) * matches.gains.sum(0))[: count - 1]
+    alone = 0.98 * jax.nn.one_hot(ranked, len(equal.powers)) + 0.02 * equal.powers
+
+    def one(powers: Array) -> Design:
+        shares = Shares(jnp.broadcast_to(powers, equal.pointing.shape), powers, equal.regard)
+        return shared_design(problem, matches, shares, 2)
+
+    return jax.vmap(one)(jnp.vstack([equal.powers, alone]))
+
+
 def focused(problem: Problem, start: Design, steps: int) -> Design:
     """`start` after `steps` of `focus` with equal shares."""
     _, powers, regard, drive = _equal(problem)

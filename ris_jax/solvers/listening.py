@@ -14,13 +14,14 @@ from ris_jax.physics import Cascade, complex_normal
 from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.mixtures import probe_row
 from ris_jax.solvers.ascent import Stopping
-from ris_jax.solvers.focusing import equal_shares
+from ris_jax.solvers.focusing import leaning_starts
 from ris_jax.solvers.joint import optimise
 from ris_jax.solvers.problem import Problem
+from ris_jax.solvers.racing import race
 from ris_jax.surfaces import Design
 from ris_jax.surfaces.base import Setting
 
-START_STEPS = 2
+STARTS = 4
 
 
 @jax.tree_util.register_dataclass
@@ -152,4 +153,8 @@ def converse(key: PRNGKeyArray, true: Problem, listener: Listener, on_host: bool
 
 @jax.jit
 def _solved(problem: Problem, stopping: Stopping) -> Design:
-    return optimise(problem, equal_shares(problem.relaxed(), START_STEPS), stopping).design
+    def climb(start: Design, effort: Array) -> tuple[Array, Design]:
+        design = optimise(problem, start, stopping).design
+        return problem.merit(design), design
+
+    return race(climb, leaning_starts(problem.relaxed(), STARTS), [(None, 1.0)])[1]

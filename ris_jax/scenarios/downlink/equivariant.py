@@ -63,12 +63,9 @@ class Equivariant(Formulation[Matches]):
     def decode(self, problem: Problem, view: Matches, action: Array) -> Design:
         proposals = action.reshape(*action.shape[:2], self.proposals, -1)
         shares = jax.vmap(_shares, (None, 2))(problem, proposals)
-        designs = jax.vmap(lambda one: shared_design(problem, view, one, 0))(shares)
+        designs = jax.vmap(lambda one: shared_design(problem, view, one, self.focus_steps))(shares)
         best = jax.vmap(problem.merit)(designs).argmax()
-        design, chosen = jax.tree.map(lambda leaf: leaf[best], (designs, shares))
-        return (
-            shared_design(problem, view, chosen, self.focus_steps) if self.focus_steps else design
-        )
+        return jax.tree.map(lambda leaf: leaf[best], designs)
 
 
 def _nodes(problem: Problem, matches: Matches) -> Nodes:

@@ -195,7 +195,8 @@ class Downlink(Scenario[Draw, Design]):
         if self.pilots:
             return "pilots"
         family = self.formulation_class.family
-        return f"focused_{family}" if self.focusing and family != "paper" else f"downlink_{family}"
+        usual = family == "paper" or (family == "equivariant" and self._plain)
+        return f"focused_{family}" if self.focusing and not usual else f"downlink_{family}"
 
     @property
     def hardware(self) -> Hardware:
@@ -217,8 +218,7 @@ class Downlink(Scenario[Draw, Design]):
             return self.focus_steps
         if self.surface.binds_precoder or not self.objective.full_power:
             return MORE_FOCUS_STEPS
-        plain = type(self.surface) is Passive and type(self.objective) is SumRate
-        return 0 if plain and not self.serves_several else FOCUS_STEPS
+        return 0 if self._plain and not self.serves_several else FOCUS_STEPS
 
     def problem(self, channels: AnyChannels) -> Problem:
         """Physical channels as the problem that solvers and agents work on."""
@@ -431,6 +431,10 @@ class Downlink(Scenario[Draw, Design]):
     def root_watt(self) -> float:
         """What turns a precoder for `problem` into a physical one."""
         return 10 ** ((self.power_dbm - 30) / 20)
+
+    @property
+    def _plain(self) -> bool:
+        return type(self.surface) is Passive and type(self.objective) is SumRate
 
     @property
     def _form_name(self) -> str:
