@@ -52,9 +52,9 @@ class Direct(Agent[DirectState]):
     """Steps over which the noise falls to 0 and the learning rate to `final_rate` of itself."""
     final_rate: Fraction = 0.02
     gradient_clip: Positive = 1.0
-    signatures: Annotated[int, between(1, 4096)] = 256
+    signatures: Annotated[int, between(1, 4096)] = 512
     """With pilots, the size of the mixture that it fits to the training draws."""
-    probe_clip: Annotated[Positive, STATIC] = 0.1
+    probe_clip: Annotated[Positive, STATIC] = 0.2
     """With pilots, the largest gradient of a draw's relative reward by one probe."""
 
     @override

@@ -20,8 +20,8 @@ from ris_jax.physics.mixtures import Belief, Evidence, Links, Mixture
 from ris_jax.physics.numerics import abs2, normalize
 
 STEPS = ("start", "probe", "hear", "decide")
-OUTPUTS = 8
-"""For each node: its logit and three numbers for its complex weight, then `Guess.settings`."""
+OUTPUTS = 12
+"""For each node: its logit and three weights, for a probe and for the design; `Guess.settings`."""
 DAMPING, LAST_DAMPING = 0.03, 1e-3
 LAST_PATTERN = 0.2
 PATTERN_PACE = 2.0
@@ -121,7 +121,12 @@ class _Listening(nn.Module):
         turn = jax.lax.complex(aims[..., 1] + 1e-3, aims[..., 2]) + (1 + aims[..., 3]) * turn
         matched = turn[..., None] * jnp.sum(cascaded * beams[:, :, None], -1).conj()
         wanted = _damped(aims[..., :1] * (matched + LAST_PATTERN * pattern), LAST_DAMPING)
-        return Guess(wanted, belief.direct * self._scale, cascaded * self._scale, settings.mean(0))
+        return Guess(
+            _bounded(3 * self.bound, wanted),
+            belief.direct * self._scale,
+            cascaded * self._scale,
+            settings.mean(0),
+        )
 
     def _think(self, evidence: Evidence) -> tuple[Belief, tuple[Array, Array, Array]]:
         done, left = evidence.count, self.probes - evidence.count
@@ -148,7 +153,8 @@ class _Listening(nn.Module):
         surfaces, users, _ = nodes.shape
         untied = jnp.zeros((surfaces, 0, users, users)), jnp.zeros((users, 0, surfaces, surfaces))
         nodes = self.norm(self.trunk(Nodes(nodes, *untied)))
-        aims, settings = jnp.split(self.head(nodes), 2, -1)
+        for_probe, for_design, settings = jnp.split(self.head(nodes), 3, -1)
+        aims = jnp.where(left == 0, for_design, for_probe)
         shares = jax.nn.softmax(
             aims[..., 0]
             + features[0] * (left == 0)

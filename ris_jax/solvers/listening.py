@@ -13,11 +13,12 @@ from ris_jax.fields import InputError
 from ris_jax.physics import Cascade, complex_normal
 from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.mixtures import probe_row
-from ris_jax.solvers.ascent import Stopping
+from ris_jax.solvers.ascent import Stopping, keep_better
 from ris_jax.solvers.focusing import leaning_starts
 from ris_jax.solvers.joint import optimise
 from ris_jax.solvers.problem import Problem
 from ris_jax.solvers.racing import race
+from ris_jax.solvers.unoptimised import no_ris
 from ris_jax.surfaces import Design
 from ris_jax.surfaces.base import Setting
 
@@ -129,7 +130,7 @@ class Listener(abc.ABC):
     def design(self, key: PRNGKeyArray, heard: Any) -> Design:
         """The best design if the estimate were true."""
         estimate = jax.tree.map(lambda link: jnp.asarray(link, complex), self.estimate(heard))
-        return _solved(self.sounding.problem._replace(channels=estimate), self.sounding.stopping)
+        return solved(self.sounding.problem._replace(channels=estimate), self.sounding.stopping)
 
 
 def converse(key: PRNGKeyArray, true: Problem, listener: Listener, on_host: bool = False) -> Design:
@@ -152,9 +153,19 @@ def converse(key: PRNGKeyArray, true: Problem, listener: Listener, on_host: bool
 
 
 @jax.jit
-def _solved(problem: Problem, stopping: Stopping) -> Design:
-    def climb(start: Design, effort: Array) -> tuple[Array, Design]:
-        design = optimise(problem, start, stopping).design
-        return problem.merit(design), design
+def solved(estimate: Problem, stopping: Stopping, *own: Design) -> Design:
+    """The best of `ao`'s climbs from a few `leaning_starts`, and from any `own` designs."""
 
-    return race(climb, leaning_starts(problem.relaxed(), STARTS), [(None, 1.0)])[1]
+    def climb(start: Design, effort: Array) -> tuple[Array, Design]:
+        design = optimise(estimate, start, stopping).design
+        return estimate.merit(design), design
+
+    starts = leaning_starts(estimate.relaxed(), STARTS)
+    starts = jax.tree.map(lambda many, *few: jnp.stack([*many, *few]), starts, *own)
+    best = race(climb, starts, [(None, 1.0)])
+    for design in own:
+        best = keep_better((estimate.merit(design), design), best)
+    if estimate.objective.counts_elements:
+        off = no_ris(estimate, stopping)
+        best = keep_better((estimate.merit(off), off), best)
+    return best[1]

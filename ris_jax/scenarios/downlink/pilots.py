@@ -17,10 +17,10 @@ from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.precoding import mmse_precoder
 from ris_jax.scenarios.base import WithPrior, per_draw_until_converged
 from ris_jax.scenarios.downlink.draws import Draw
-from ris_jax.solvers import Design, Problem, refine
+from ris_jax.solvers import Design, Problem, Stopping
 from ris_jax.solvers.ascent import keep_better
 from ris_jax.solvers.estimators import Blind, DesignedLmmse, Lmmse
-from ris_jax.solvers.listening import Listener, Sounding, converse
+from ris_jax.solvers.listening import Listener, Sounding, converse, solved
 from ris_jax.solvers.matching import priorities
 from ris_jax.surfaces import Link, Surface
 from ris_jax.surfaces.base import Setting
@@ -151,7 +151,7 @@ class Following(Listener):
         # The allowance for errors stays, as weaker channels.
         trust = jnp.exp(-settings[:, 2:3] / 2)
         weaker = Cascade(direct * trust, cascaded * trust[..., None])
-        return refine(problem._replace(channels=weaker), design, self.prior.refine)
+        return solved(problem._replace(channels=weaker), Stopping(self.prior.refine), design)
 
 
 @functools.cache
