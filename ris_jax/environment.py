@@ -20,7 +20,7 @@ class Continuous(NamedTuple):
 
 
 class Probing(NamedTuple):
-    """An action is a `Strategy`, which the environment follows through so many probes."""
+    """How an environment follows a `Strategy`."""
 
     probes: int
     views: int
@@ -102,12 +102,14 @@ class Environment(NamedTuple):
 
     reset: Callable[[PRNGKeyArray, Params], tuple[Any, Observation]]
     step: Callable[[PRNGKeyArray, Any, Any, Params], tuple[Any, Timestep]]
-    actions: Discrete | Continuous | Probing
+    actions: Discrete | Continuous
     one_step: bool = False
     """Every step terminates, so agents need no next observation and no target network."""
     feature_names: tuple[str, ...] = ()
     action_names: tuple[str, ...] = ()
     """A name for each discrete choice, one set after another, or for each continuous action."""
+    probing: Probing | None = None
+    """If it is there, `actions` has no values, and an action is a `Strategy` instead."""
 
     def blank_observation(self, params: Params) -> Observation:
         """Zeros in the shape of an observation, found without running `reset`."""

@@ -60,10 +60,11 @@ class Direct(Agent[DirectState]):
     @override
     def init(self, key: PRNGKeyArray, env: Environment, params: Params) -> DirectState:
         weight_key, key = jax.random.split(key)
-        if isinstance(probing := env.actions, Probing):
-            example = functools.partial(probing.example, params=params)
+        if probing := env.probing:
             told = env.reset(key, params)[1].features
-            weights = listening.initial_weights(weight_key, self._listening(probing), told, example)
+            weights = listening.initial_weights(
+                weight_key, self._listening(probing), told, lambda key: probing.example(key, params)
+            )
         else:
             blank = env.blank_observation(params).features
             weights = dict(self._actor(env, blank).init(weight_key, blank))
@@ -84,7 +85,7 @@ class Direct(Agent[DirectState]):
             def reward(key: PRNGKeyArray, state: Any, action: Any) -> Array:
                 return env.step(key, state, action, params)[1].reward
 
-            if isinstance(env.actions, Probing):
+            if env.probing:
                 follow = jax.vmap(lambda key, state, seen: reward(key, state, act(seen)))
                 rewards, outputs = follow(keys, episodes.state, episodes.observation), jnp.zeros(())
             else:
@@ -109,8 +110,8 @@ class Direct(Agent[DirectState]):
     def act(
         self, weights: Weights, env: Environment, key: PRNGKeyArray, observation: Observation
     ) -> Any:
-        if isinstance(env.actions, Probing):
-            return listening.strategy(self._listening(env.actions), weights, observation.features)
+        if env.probing:
+            return listening.strategy(self._listening(env.probing), weights, observation.features)
         return self._actor(env, observation.features).apply(weights, observation.features)
 
     def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:

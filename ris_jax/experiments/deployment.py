@@ -180,7 +180,7 @@ class ProbingPolicy(DownlinkPolicy):
             raise InputError(
                 f"an answer has the shape {memory.usual_answer.shape}, not {answer.shape}"
             )
-        if not isinstance(memory.count, jax.core.Tracer) and memory.count.max() >= probes:
+        if not isinstance(memory.sent, jax.core.Tracer) and memory.sent.max() >= probes:
             raise InputError(f"all {probes} probes are answered; start(probes=N) allows more")
         return self._follow("hear", memory, answer)
 

@@ -19,7 +19,6 @@ from ris_jax.physics import mixtures
 from ris_jax.physics.mixtures import Belief, Evidence, Links, Mixture
 from ris_jax.physics.numerics import abs2, normalize
 
-STEPS = ("start", "probe", "hear", "decide")
 OUTPUTS = 12
 """For each node: its logit and three weights, for a probe and for the design; `Guess.settings`."""
 DAMPING, LAST_DAMPING = 0.03, 1e-3
@@ -52,10 +51,12 @@ def initial_weights(
 
 def strategy(layout: Layout, weights: Mapping[str, Any], briefing: Briefing) -> Strategy[Evidence]:
     """The policy with these weights."""
-    apply = functools.partial(
-        _module(layout, weights["prior"], briefing).apply, {"params": weights["params"]}
-    )
-    return Strategy(*(functools.partial(apply, method=name) for name in STEPS))
+    module, params = _module(layout, weights["prior"], briefing), {"params": weights["params"]}
+
+    def step(name: str) -> Any:
+        return functools.partial(module.apply, params, method=name)
+
+    return Strategy(step("start"), step("probe"), step("hear"), step("decide"))
 
 
 def _module(layout: Layout, prior: Mapping[str, Array], briefing: Briefing) -> "_Listening":
@@ -98,11 +99,11 @@ class _Listening(nn.Module):
         belief, (aims, _, pattern) = self._think(evidence)
         shares, real, imaginary, doubt = jnp.split(aims, 4, -1)
         sizes = shares * (1 + doubt) * jax.lax.stop_gradient(jnp.sqrt(belief.weights))
-        key = jax.random.fold_in(jax.random.key(0), evidence.count)
+        key = jax.random.fold_in(jax.random.key(0), evidence.sent)
         pattern += mixtures.doubt(key, self.mixture, sizes.sum(1, keepdims=True))
         wanted = shares * (jax.lax.complex(real, imaginary) * belief.means.conj() + pattern)
         # Opposite signs tell a repeated beam from the direct link.
-        return _bounded(self.bound, _damped(wanted, DAMPING)) * (1 - 2 * (evidence.count % 2))
+        return _bounded(self.bound, _damped(wanted, DAMPING)) * (1 - 2 * (evidence.sent % 2))
 
     def hear(self, evidence: Evidence, coefficients: Array, answer: Array) -> Evidence:
         """The memory after one more answer."""
@@ -129,7 +130,7 @@ class _Listening(nn.Module):
         )
 
     def _think(self, evidence: Evidence) -> tuple[Belief, tuple[Array, Array, Array]]:
-        done, left = evidence.count, self.probes - evidence.count
+        done, left = evidence.sent, self.probes - evidence.sent
         # The mixture is no exact model, so long evidence counts for less than it claims.
         belief = mixtures.believe(
             self._prior, evidence, (1.0 + done) ** -(self.calibration[4] + 0.1)

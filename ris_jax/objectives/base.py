@@ -50,13 +50,13 @@ class Report(NamedTuple):
     @property
     def rates(self) -> Float[Array, " users"]:
         """In bit/s/Hz, net of any pilots."""
-        return self.airtime * capacity(self.sinr)
+        return capacity(self.sinr) * self.airtime
 
     @property
     def overheard(self) -> Float[Array, "users users"]:
         """The rate at which each user (row) could decode each stream (column)."""
         others = matmul(self.received, 1 - jnp.eye(len(self.received)))
-        return self.airtime * capacity(self.received / (others + 1))
+        return capacity(self.received / (others + 1)) * self.airtime
 
 
 class Objective(Config):

@@ -48,7 +48,7 @@ class Evidence(NamedTuple):
     usual_row: Complex[Array, "#users paths"]
     usual_answer: Complex[Array, "users antennas"]
     """What the probes have in common, which cannot be told from a direct link."""
-    count: Int[Array, ""]
+    sent: Int[Array, ""]
 
 
 class Belief(NamedTuple):
@@ -69,7 +69,10 @@ def no_evidence(mixture: Mixture, probes: int, users: int, views: int) -> Eviden
     return Evidence(
         jnp.zeros((2, surfaces, users, kinds)),
         jnp.zeros((surfaces, views, kinds)),
-        *(jnp.zeros(shape, complex) for shape in ((probes, *row), (probes, *answer), row, answer)),
+        jnp.zeros((probes, *row), complex),
+        jnp.zeros((probes, *answer), complex),
+        jnp.zeros(row, complex),
+        jnp.zeros(answer, complex),
         jnp.zeros((), int),
     )
 
@@ -103,11 +106,11 @@ def hear(
     return Evidence(
         evidence.matches + jnp.stack(match),
         evidence.energies + real**2 + imaginary**2,
-        evidence.rows.at[evidence.count].set(row),
-        evidence.answers.at[evidence.count].set(answer),
+        evidence.rows.at[evidence.sent].set(row),
+        evidence.answers.at[evidence.sent].set(answer),
         evidence.usual_row + direct_gain * row,
         evidence.usual_answer + direct_gain * answer,
-        evidence.count + 1,
+        evidence.sent + 1,
     )
 
 
@@ -181,10 +184,13 @@ def fit_mixture(
     examples = jax.lax.collapse(
         jax.lax.map(along_beams, keys, batch_size=BATCH).swapaxes(0, 1), 1, 3
     )
-    *clusters, scatter = jax.lax.map(lambda one: _cluster(one, kinds), examples)
+    signatures, weights, means, variances, scatter = jax.lax.map(
+        lambda one: _cluster(one, kinds), examples
+    )
     others = values[:, :-1].sum(1) / (max(beams.shape[1] - 1, 1) * power)
     off_beam = jnp.clip(others / scatter, 0, 1)
-    return Mixture(beams, *clusters, direct.mean() / unit**2 + LEAST, scatter, off_beam), unit
+    direct = direct.mean() / unit**2 + LEAST
+    return Mixture(beams, signatures, weights, means, variances, direct, scatter, off_beam), unit
 
 
 def along(beams: Complex[Array, "surfaces antennas"], h: Array) -> Array:

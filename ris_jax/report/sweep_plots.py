@@ -39,7 +39,7 @@ def plot_page(stem: Path, page: Page) -> None:
 
 def _draw(axes: Axes, panel: Panel) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Each curve's handle by its label, and the numbers drawn at each x."""
-    values, handles = list(panel.ticks), {}
+    values, handles = list(panel.ticks), dict[str, Any]()
     numeric = all(type(value) in (int, float) for value in values)
     points = {value: {"x": value if numeric else place} for place, value in enumerate(values)}
     methods = [curve.method for curve in panel.curves if curve.method]

@@ -1,6 +1,7 @@
 """What every scenario provides, so that training and evaluation never ask which one it is."""
 
 import abc
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -21,7 +22,8 @@ type Part = Literal["test", "validation"]
 CPU_BATCH, CPU_BATCH_BYTES = 8, 320 << 10
 
 
-class WithPrior(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class WithPrior:
     """A `Method` that first studies the scenario. A comparison does that once, and untimed."""
 
     learn: Callable[[Any, PRNGKeyArray], Any]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.fields import InputError
-from ris_jax.physics import Cascade, abs2, matmul, mixtures
+from ris_jax.physics import Cascade, matmul, mixtures
 from ris_jax.physics.mixtures import Evidence
 from ris_jax.physics.numerics import largest_part
 from ris_jax.solvers.listening import Heard, Listener, Sounding, stacked
@@ -154,8 +154,8 @@ class MixtureFilter(Listener):
         best = (priorities(sounding.problem) * belief.powers).argmax(1)
         chosen = jax.nn.one_hot(best, belief.powers.shape[1])[..., None]
         wanted = mixtures.doubt(key, mixture, chosen * jnp.sqrt(belief.weights))
-        opening = heard.count < min(OPENING, max(sounding.probes - 1, 1))
-        return jnp.where(opening, probes[heard.count], sounding.aimed(wanted))
+        opening = heard.sent < min(OPENING, max(sounding.probes - 1, 1))
+        return jnp.where(opening, probes[heard.sent], sounding.aimed(wanted))
 
     @override
     def hear(self, heard: Evidence, reflection: Setting, answer: Array) -> Evidence:

@@ -37,12 +37,16 @@ class Sounding:
     """The variance of each entry of an answer, which is scaled as a problem's channels are."""
     stopping: Stopping
 
+    @property
+    def blank(self) -> Setting:
+        """The surfaces switched off."""
+        return jnp.zeros(self.problem.surface.shape(*self.problem.surface_shape), complex)
+
     def realised(self, raw: Setting) -> Setting:
         """What the hardware makes of any numbers in a setting's shape."""
-        shape = self.problem.surface.shape(*self.problem.surface_shape)
-        if jnp.size(raw) != (size := jnp.zeros(shape).size):
-            raise InputError(f"a probe has {size} entries, {list(shape)}, not {jnp.shape(raw)}")
-        raw = jnp.asarray(raw, complex).reshape(shape)
+        if jnp.size(raw) != (blank := self.blank).size:
+            raise InputError(f"a probe has the shape {blank.shape}, not {jnp.shape(raw)}")
+        raw = jnp.asarray(raw, complex).reshape(blank.shape)
         return self.problem.project(self.problem.spread_precoder, raw)
 
     def aimed(self, wanted: Complex[Array, "surfaces #users elements"]) -> Setting:
@@ -108,8 +112,9 @@ class Listener(abc.ABC):
     def start(self) -> Any:
         """The memory before any probe."""
         problem, probes = self.sounding.problem, self.sounding.probes
-        shapes = problem.surface.shape(*problem.surface_shape), problem.channels.direct.shape
-        return Heard(*(jnp.zeros((probes, *one), complex) for one in shapes), jnp.zeros((), int))
+        reflections = jnp.zeros((probes, *self.sounding.blank.shape), complex)
+        answers = jnp.zeros((probes, *problem.channels.direct.shape), complex)
+        return Heard(reflections, answers, jnp.zeros((), int))
 
     def probe(self, key: PRNGKeyArray, heard: Any) -> Setting:
         """Numbers that the hardware makes the next probe of: random, and alike on every draw."""

@@ -24,7 +24,8 @@ from ris_jax.surfaces import Design
 
 MAX_ELEMENTS = 512
 CANDIDATES = 256
-ACCURACY = 1e-3
+ACCURACY = 1e-6, 1e-2
+"""SCS gets the tolerance of the rounds, within these bounds."""
 _CVXPY = threading.Lock()
 """CVXPY numbers its expressions in a global counter, and each device calls from its own thread."""
 
@@ -40,12 +41,14 @@ def check_relaxable(elements: int) -> None:
 def sdr(key: PRNGKeyArray, problem: Problem, stopping: Stopping = Stopping()) -> Design:
     """For the weighted sum rate through a passive surface, from `ao`'s random start."""
 
+    accuracy = jnp.clip(stopping.tolerance, *ACCURACY)
+
     def one_round(last: tuple[Design, PRNGKeyArray]) -> tuple[Array, tuple[Design, PRNGKeyArray]]:
         (precoder, _), (normal_key, key) = last[0], jax.random.split(last[1])
         errors = _error_terms(problem, last[0])
         size = errors.shape[1]
         shape = jax.ShapeDtypeStruct((size, size), errors.dtype)
-        root = jax.pure_callback(_relaxed_root, shape, errors, vmap_method="sequential")
+        root = jax.pure_callback(_relaxed_root, shape, errors, accuracy, vmap_method="sequential")
         # The first candidate is the leading eigenvector.
         normal = complex_normal(normal_key, (CANDIDATES, size)).at[0].set(jnp.eye(size)[-1])
         x = matmul(normal, root.T)
@@ -72,7 +75,7 @@ def _error_terms(problem: Problem, design: Design) -> Array:
     return jax.lax.collapse(priority * jnp.concatenate([through, direct[None]]), 1).T
 
 
-def _relaxed_root(errors: np.ndarray) -> np.ndarray:
+def _relaxed_root(errors: np.ndarray, accuracy: np.ndarray) -> np.ndarray:
     """L with ``V = L Lᴴ``, whose columns are eigenvectors in rising order."""
     import cvxpy
 
@@ -86,7 +89,7 @@ def _relaxed_root(errors: np.ndarray) -> np.ndarray:
         goal = cvxpy.Minimize(cvxpy.real(cvxpy.sum(cvxpy.multiply(cost.conj(), v))))
         program = cvxpy.Problem(goal, [v >> 0, cvxpy.real(cvxpy.diag(v)) == 1])
         data, chain, inverse = program.get_problem_data(cvxpy.SCS)
-    answer = chain.solve_via_data(program, data, solver_opts={"eps": ACCURACY})
+    answer = chain.solve_via_data(program, data, solver_opts={"eps": float(accuracy)})
     with _CVXPY:
         values, vectors = np.linalg.eigh(chain.invert(answer, inverse).primal_vars[v.id])
     return (vectors * np.sqrt(np.maximum(values, 0))).astype(errors.dtype)

@@ -29,7 +29,9 @@ def main() -> None:
     for surface in SURFACES:
         row = (seconds[surface, objective] for objective in OBJECTIVES)
         print(f"| {surface} | {' | '.join(f'{1e3 * x:.2f} ({x / usual:.1f})' for x in row)} |")
-    ao, sdr = (method(build_scenario(guo_file()), name, core_count()) for name in ("ao", "sdr"))
+    ao = method(build_scenario(guo_file()), "ao", core_count())
+    # At the default tolerance it takes many minutes.
+    sdr = method(build_scenario(guo_file(solver_tolerance=1e-3)), "sdr", core_count())
     took = one_round(sdr)
     print(f"sdr: {took:.1f} s a draw ({took / usual:,.0f})")
     print(f"rates on those draws: sdr {sdr.check():.3f}, ao {ao.check():.3f}")

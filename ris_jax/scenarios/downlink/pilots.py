@@ -10,12 +10,20 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.environment import Briefing, Environment, Observation, Probing, Strategy, Timestep
+from ris_jax.environment import (
+    Briefing,
+    Continuous,
+    Environment,
+    Observation,
+    Probing,
+    Strategy,
+    Timestep,
+)
 from ris_jax.fields import InputError
 from ris_jax.physics import Cascade, abs2
 from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.precoding import mmse_precoder
-from ris_jax.scenarios.base import WithPrior, per_draw_until_converged
+from ris_jax.scenarios.base import Method, WithPrior, per_draw_until_converged
 from ris_jax.scenarios.downlink.draws import Draw
 from ris_jax.solvers import Design, Problem, Stopping
 from ris_jax.solvers.ascent import keep_better
@@ -96,13 +104,9 @@ def check_informed(pilots: bool, own: Mapping[str, Any]) -> None:
 
 def environment(source: Probed) -> Environment:
     """One step, whose action is a whole `Strategy`. Its `params` are a `Probed`."""
-
-    def views() -> Array:
-        sounding = source.sounding
-        return sounding.coefficients(Following(sounding, jax.random.key(0)).blank)
-
-    probing = Probing(source.sounding.probes, jax.eval_shape(views).shape[1], _example)
-    return Environment(_reset, _step, probing, one_step=True)
+    seen = jax.eval_shape(lambda: source.sounding.coefficients(source.sounding.blank))
+    probing = Probing(source.sounding.probes, seen.shape[1], _example)
+    return Environment(_reset, _step, Continuous(0), one_step=True, probing=probing)
 
 
 def briefing(source: Probed) -> Observation:
@@ -114,12 +118,6 @@ def briefing(source: Probed) -> Observation:
 
 class Following(Listener):
     """A policy's `Strategy`, which is its `prior`, as a listener."""
-
-    @property
-    def blank(self) -> Setting:
-        """Zeros in a setting's shape."""
-        problem = self.sounding.problem
-        return jnp.zeros(problem.surface.shape(*problem.surface_shape), complex)
 
     @override
     def start(self) -> Any:
@@ -144,7 +142,7 @@ class Following(Listener):
         problem = self.sounding.problem._replace(channels=Cascade(direct, cascaded))
         design = _precoded(problem, self.sounding.realised(self.sounding.aimed(wanted)), settings)
         if problem.objective.counts_elements:
-            off = _precoded(problem, self.blank, settings)
+            off = _precoded(problem, self.sounding.blank, settings)
             design = keep_better((problem.merit(off), off), (problem.merit(design), design))[1]
         if not self.prior.refine:
             return design
@@ -155,7 +153,7 @@ class Following(Listener):
 
 
 @functools.cache
-def refining(act: Callable[..., Strategy], rounds: int) -> Callable[..., Strategy]:
+def refining(act: Callable[..., Any], rounds: int) -> Callable[..., Any]:
     """An agent's way to act, with so many rounds of refinement."""
     return lambda *arguments: act(*arguments)._replace(refine=rounds)
 
@@ -173,7 +171,7 @@ def learned[Own: Listener](kind: type[Own], source: Probed, key: PRNGKeyArray) -
     return dataclasses.replace(listener, prior=prior)
 
 
-def listening(build: Callable[[Any, PRNGKeyArray], Listener]) -> WithPrior:
+def listening(build: Callable[[Any, PRNGKeyArray], Listener]) -> Method:
     """The method whose listener `build` makes from the scenario."""
     return WithPrior(build, listen)
 
@@ -188,8 +186,9 @@ def listen(listener: Listener, source: Probed, keys: PRNGKeyArray, draws: Draw) 
 
 
 LISTENERS = {
-    name: listening(functools.partial(learned, kind))
-    for name, kind in {"blind": Blind, "lmmse": Lmmse, "lmmse_designed": DesignedLmmse}.items()
+    "blind": listening(functools.partial(learned, Blind)),
+    "lmmse": listening(functools.partial(learned, Lmmse)),
+    "lmmse_designed": listening(functools.partial(learned, DesignedLmmse)),
 }
 
 
