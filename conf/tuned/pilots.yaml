@@ -1,7 +1,7 @@
 # The policy with memory, on any downlink. Tuned on seeds from 100 up.
 direct:
-  steps: 64_000
-  eval_every: 16_000
+  steps: 160_000
+  eval_every: 32_000
   validation_samples: 1024
   refine: 10
   agent:
@@ -9,4 +9,4 @@ direct:
     depth: 2
     learning_rate: 1.5e-3
     gradient_clip: 0.2
-    schedule_steps: 64_000
+    schedule_steps: 160_000

@@ -15,6 +15,7 @@ from jaxtyping import PRNGKeyArray
 from ris_jax.cores import core_count
 from ris_jax.experiments import writing
 from ris_jax.experiments.evaluation import Chunk, chunks, design, filled, score
+from ris_jax.experiments.memory import release_freed
 from ris_jax.experiments.methods import Row
 from ris_jax.experiments.sharding import spread
 from ris_jax.experiments.signals import HeldSignals
@@ -136,12 +137,15 @@ def _compile(
     threads: ThreadPoolExecutor, scenario: Scenario, methods: Mapping[str, Row], chunk: Chunk
 ) -> dict[str, Callable[..., Any]]:
     """Side by side, and all before any is timed. The last take longest, so they go first."""
+    release_freed()
     started = {
         name: threads.submit(design.lower(row.ways[0], scenario, chunk).compile)
         for name, row in reversed(list(methods.items()))
         if isinstance(row.ways[0], Partial)
     }
-    return {name: program.result() for name, program in started.items()}
+    compiled = {name: program.result() for name, program in started.items()}
+    release_freed()
+    return compiled
 
 
 def _timed(

@@ -1,7 +1,9 @@
 """Refusing what cannot fit in memory, before any of it is allocated."""
 
 import contextlib
+import ctypes
 import os
+import sys
 from pathlib import Path
 
 import jax
@@ -44,3 +46,9 @@ def require_room(needed_bytes: int, subject: str, remedy: str, devices: int = 0)
             f"{subject} {needed_bytes / 2**30:.1f} GiB, and {where} room for "
             f"{room / 2**30:.1f}; {remedy}"
         )
+
+
+def release_freed() -> None:
+    """Hand back what compiling has freed. glibc keeps it for the thread that used it."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)

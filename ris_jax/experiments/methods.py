@@ -11,13 +11,14 @@ from jax.tree_util import Partial
 from jaxtyping import Array
 
 from ris_jax.agents.base import Weights
+from ris_jax.experiments.compiling import BriefProgram
 from ris_jax.experiments.designs import read_designs
 from ris_jax.experiments.evaluation import Chunk, policy_method
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.memory import require_room, tree_bytes
 from ris_jax.experiments.policies import each_seed
 from ris_jax.fields import InputError
-from ris_jax.scenarios.base import Kind, Method, WithPrior
+from ris_jax.scenarios.base import Kind, Method, Scenario, WithPrior
 from ris_jax.scenarios.downlink import Downlink, Draw, pilots
 from ris_jax.scenarios.downlink.methods import call_solver, own_method
 from ris_jax.solvers import Design, Problem
@@ -110,8 +111,13 @@ def check_scorable(experiment: Experiment) -> None:
 def _ready(experiment: Experiment, method: Method) -> Partial:
     if not isinstance(method, WithPrior):
         return Partial(method)
-    learn = jax.jit(method.learn)
-    return Partial(method.apply, jax.device_get(learn(experiment.scenario, experiment.prior_key)))
+    prior = _learn(Partial(method.learn), experiment.scenario, experiment.prior_key)
+    return Partial(method.apply, jax.device_get(prior))
+
+
+@BriefProgram
+def _learn(learn: Partial, scenario: Scenario, key: Array) -> Any:
+    return learn(scenario, key)
 
 
 def _refined(row: Row, rounds: int) -> Row:

@@ -186,9 +186,9 @@ def listen(listener: Listener, source: Probed, keys: PRNGKeyArray, draws: Draw) 
 
 
 LISTENERS = {
-    "blind": listening(functools.partial(learned, Blind)),
-    "lmmse": listening(functools.partial(learned, Lmmse)),
-    "lmmse_designed": listening(functools.partial(learned, DesignedLmmse)),
+    "blind": listening(lambda source, key: learned(Blind, source, key)),
+    "lmmse": listening(lambda source, key: learned(Lmmse, source, key)),
+    "lmmse_designed": listening(lambda source, key: learned(DesignedLmmse, source, key)),
 }
 
 

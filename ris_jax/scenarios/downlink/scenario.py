@@ -52,6 +52,7 @@ from ris_jax.surfaces import Passive, Surface
 
 FOCUS_STEPS, MORE_FOCUS_STEPS = 2, 4
 """The second is for where a power is free too."""
+FEW_PROBES = 6
 FORMULATIONS: dict[str, type[Formulation]] = {
     "structured": Structured,
     "paper": Paper,
@@ -193,7 +194,7 @@ class Downlink(Scenario[Draw, Design]):
     @override
     def tuning(self) -> str:
         if self.pilots:
-            return "pilots"
+            return "pilots" if self.pilots <= FEW_PROBES * self.users else "many_pilots"
         family = self.formulation_class.family
         usual = family == "paper" or (family == "equivariant" and self._plain)
         return f"focused_{family}" if self.focusing and not usual else f"downlink_{family}"
