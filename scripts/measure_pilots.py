@@ -18,6 +18,7 @@ import ris_jax
 OUT = Path("outputs/pilots")
 FIRST = OUT / "sweep" / "15"
 ESTIMATORS = ["lmmse_designed", "position_filter"]
+SHORT = {"steps": 64_000, "eval_every": 16_000, "agent": {"schedule_steps": 64_000}}
 
 
 def run(*arguments: Any, **settings: Any) -> None:
@@ -65,8 +66,8 @@ def transfer() -> None:
 
 def others() -> None:
     methods = [*ESTIMATORS, "ao"]
-    run(ris_jax.train, "max_min", "pilots", objective="max_min", methods=methods)
-    run(ris_jax.train, "bits", "pilots", bits=2, methods=methods)
+    run(ris_jax.train, "max_min", "pilots", objective="max_min", methods=methods, **SHORT)
+    run(ris_jax.train, "bits", "pilots", bits=2, methods=methods, **SHORT)
 
 
 def mmwave() -> None:

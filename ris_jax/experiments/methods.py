@@ -22,7 +22,6 @@ from ris_jax.scenarios.base import Kind, Method, Scenario, WithPrior
 from ris_jax.scenarios.downlink import Downlink, Draw, pilots
 from ris_jax.scenarios.downlink.methods import call_solver, own_method
 from ris_jax.solvers import Design, Problem
-from ris_jax.solvers.listening import converse
 
 REFINED, UNREFINED = "_refined", "_unrefined"
 ALSO_REFINED = ("matched", "equal_shares")
@@ -136,7 +135,7 @@ def _own_way(experiment: Experiment, solver: Any) -> Partial | OnHost:
     if scenario.pilots:
         listener = pilots.learned(solver, scenario, experiment.prior_key)
         way = Partial(pilots.listen, jax.device_get(listener))
-        on_host = functools.partial(converse, listener=listener, on_host=True)
+        on_host = functools.partial(pilots.call_listener, listener, on_host=True)
     else:
         way, on_host = Partial(own_method(solver)), functools.partial(call_solver, solver)
 

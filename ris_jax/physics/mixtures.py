@@ -14,7 +14,9 @@ from jaxtyping import Array, ArrayLike, Complex, Float, Int, PRNGKeyArray
 
 from ris_jax.physics.numerics import abs2, largest_part, matmul, normalize, phasor
 
-EXAMPLES, BATCH, ROUNDS = 4096, 64, 12
+EXAMPLES = 12_288
+"""Of users, in as many draws as that takes."""
+BATCH, ROUNDS = 64, 12
 LEAST = 1e-12
 
 type Links = tuple[Complex[Array, "users antennas"], Array]
@@ -164,14 +166,15 @@ def fit_mixture(
 
     Signatures come from k-means that ignores a common gain and phase.
     """
-    keys = jax.random.split(key, max(EXAMPLES, kinds))
+    users = len(jax.eval_shape(example, key)[0])
+    keys = jax.random.split(key, 4 * BATCH * -(-EXAMPLES // (4 * BATCH * users)))
 
     def moments(key: PRNGKeyArray) -> tuple[Array, Array]:
         direct, cascaded = example(key)
         rows = jax.lax.collapse(cascaded, 1, 3)
         return abs2(direct).mean(), matmul(rows.mT, rows.conj()) / rows.shape[1]
 
-    direct, covariances = jax.lax.map(moments, keys[: EXAMPLES // 4], batch_size=BATCH)
+    direct, covariances = jax.lax.map(moments, keys[: len(keys) // 4], batch_size=BATCH)
     covariances = covariances.mean(0)
     scale = largest_part(covariances)
     values, vectors = jnp.linalg.eigh(covariances * (1 / scale))

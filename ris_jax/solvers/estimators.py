@@ -28,7 +28,7 @@ def check_estimable(elements: int, answers: int) -> None:
     """Refuse sizes past `MAX_PATHS`."""
     if max(elements, answers) > MAX_PATHS:
         raise InputError(
-            f"methods: lmmse and lmmse_designed are limited to {MAX_PATHS} elements and as many "
+            f"methods: the estimators are limited to {MAX_PATHS} elements and as many "
             f"probes times antennas, not {elements} and {answers}; name other methods"
         )
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax.numpy as jnp
 import numpy as np
@@ -71,14 +71,19 @@ def own_method(solver: Solver) -> Method:
 
 
 def call_solver(solver: Solver, key: PRNGKeyArray, problem: Problem) -> Design:
-    """A user's solver on one problem, with its answer checked and in the working precision."""
+    """A user's solver on one problem, in either of its forms."""
     needed = [p for p in inspect.signature(solver).parameters.values() if p.default is p.empty]
     answer = solver(problem) if len(needed) == 1 else solver(key, problem)
+    return as_design(solver.__name__, answer, problem)
+
+
+def as_design(name: str, answer: Any, problem: Problem) -> Design:
+    """What the method of this name returned, checked and in the working precision."""
     shapes = problem.channels.direct.shape[::-1], problem.surface.shape(*problem.surface_shape)
     found = [np.shape(part) for part in answer] if isinstance(answer, tuple | list) else answer
     if not isinstance(found, list) or list(map(long_axes, found)) != list(map(long_axes, shapes)):
         raise InputError(
-            f"methods: {solver.__name__} must return Design(precoder, reflection) with the shapes "
+            f"methods: {name} must return Design(precoder, reflection) with the shapes "
             f"{list(shapes)}, not {found!r}"
         )
     return Design(

@@ -25,6 +25,7 @@ from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.precoding import mmse_precoder
 from ris_jax.scenarios.base import Method, WithPrior, per_draw_until_converged
 from ris_jax.scenarios.downlink.draws import Draw
+from ris_jax.scenarios.downlink.methods import as_design
 from ris_jax.solvers import Design, Problem, Stopping
 from ris_jax.solvers.ascent import keep_better
 from ris_jax.solvers.estimators import Blind, DesignedLmmse, Lmmse
@@ -176,11 +177,18 @@ def listening(build: Callable[[Any, PRNGKeyArray], Listener]) -> Method:
     return WithPrior(build, listen)
 
 
+def call_listener(
+    listener: Listener, key: PRNGKeyArray, true: Problem, on_host: bool = False
+) -> Design:
+    """`converse`, with the design checked."""
+    return as_design(type(listener).__name__, converse(key, true, listener, on_host), true)
+
+
 def listen(listener: Listener, source: Probed, keys: PRNGKeyArray, draws: Draw) -> Design:
     """Its designs for a batch of draws."""
 
     def one(source: Probed, key: PRNGKeyArray, draw: Draw) -> Design:
-        return converse(key, source.problem(draw.true), listener)
+        return call_listener(listener, key, source.problem(draw.true))
 
     return per_draw_until_converged(one)(source, keys, draws)
 

@@ -387,7 +387,7 @@ class Downlink(Scenario[Draw, Design]):
             raise InputError(f"methods: {min(named)} needs scenario.pilots")
         if names is None and self.pilots:
             names = (*self.listeners(), "ao_multistart")
-        if self.pilots and names and {"lmmse", "lmmse_designed"} & set(names):
+        if self.pilots and names and (set(self.listeners()) - {"blind"}) & set(names):
             check_estimable(
                 self.surfaces * self.elements, self.pilots // self.users * self.antennas
             )
