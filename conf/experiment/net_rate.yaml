@@ -3,6 +3,9 @@
 # ris-jax evaluate -m +experiment=net_rate run=RUN out=DIR
 # ris-jax report runs=DIR x=scenario.pilots
 # Pilots take symbols from the data, so there is a best number of them. One policy serves all.
+defaults:
+  - override /scenario: pilots
+
 scenario:
   block_symbols: 150
 samples: 2048
