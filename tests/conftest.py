@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,8 @@ jaxtyping.install_import_hook(
 # The suite's programs are many and short, and these CPU settings compile them three times sooner.
 QUICK_COMPILING = as_flags(UNOPTIMISED)
 os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
+# Tracing makes millions of objects that live on, and the collector would keep visiting them.
+gc.set_threshold(200_000, 50, 100)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -11,7 +11,7 @@ import typing
 import jaxtyping
 
 ONE_DRAW = {"Channels", "Cascade", "Design", "Link", "Problem", "Report", "Matches"}
-OTHER_SIZES = {"surface_shape", "race", "reduced"}
+OTHER_SIZES = {"surface_shape", "race", "reduced", "leaning_starts"}
 """Functions whose named tuples are batches, or of two sizes."""
 KERNELS = ("ris_jax.physics", "ris_jax.surfaces", "ris_jax.objectives", "ris_jax.solvers")
 
