@@ -115,7 +115,10 @@ class Direct(Agent[DirectState]):
         return self._actor(env, observation.features).apply(weights, observation.features)
 
     def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
-        """The Flax module from `Nodes` to each node's outputs. Override it to bring your own."""
+        """The Flax module from `Nodes` to each node's outputs. Override it to bring your own.
+
+        With pilots its role is "listener", and the nodes have no ties.
+        """
         if role == "listener":
             return PooledNetwork(self.depth)
         return EquivariantNetwork(self.width, self.depth, outputs)

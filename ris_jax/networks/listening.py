@@ -22,8 +22,9 @@ from ris_jax.physics.numerics import abs2, normalize
 OUTPUTS = 12
 """For each node: its logit and three weights, for a probe and for the design; `Guess.settings`."""
 DAMPING, LAST_DAMPING = 0.03, 1e-3
-LAST_PATTERN = 0.2
-PATTERN_PACE = 2.0
+"""For a probe and for the design; see `_damped`."""
+LAST_PATTERN, PATTERN_PACE = 0.2, 2.0
+"""The free pattern's weight in the design, and how much faster than the rest it learns."""
 
 
 class Layout(NamedTuple):
@@ -85,6 +86,7 @@ class _Listening(nn.Module):
             lambda key: signatures @ normal((parts / 2) ** -0.5)(key, (parts, self.width)),
         )
         self.patterns = self.param("patterns", normal(0.015), (surfaces, self.width, parts))
+        # Logarithms of factors on the three variances and the noise, and how fast trust fades.
         self.calibration = self.param("calibration", nn.initializers.zeros, (5,))
         self.head = nn.Dense(OUTPUTS, kernel_init=nn.initializers.zeros)
         self.read, self.norm = nn.Dense(self.width), nn.LayerNorm()
@@ -156,12 +158,9 @@ class _Listening(nn.Module):
         nodes = self.norm(self.trunk(Nodes(nodes, *untied)))
         for_probe, for_design, settings = jnp.split(self.head(nodes), 3, -1)
         aims = jnp.where(left == 0, for_design, for_probe)
-        shares = jax.nn.softmax(
-            aims[..., 0]
-            + features[0] * (left == 0)
-            + features[1] * (1 + (left > 0))
-            + jnp.log(priorities + 1e-3)
-        )
+        # Probes go to whoever may be strong, and the design to whoever is also known.
+        worth = features[1] + jnp.where(left == 0, features[0], features[1])
+        shares = jax.nn.softmax(aims[..., 0] + worth + jnp.log(priorities + 1e-3))
         pooled = jnp.sum(shares[..., None] * nodes, 1, keepdims=True)
         pattern = mixtures.whole_of(PATTERN_PACE * pooled @ self.patterns)
         return belief, (aims.at[..., 0].set(shares), settings, pattern)

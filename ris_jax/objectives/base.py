@@ -112,7 +112,8 @@ class Objective(Config):
         With C the gradient by the received powers, and D the strongest wish in each of its rows to
         be spared, a stationary point has ``(Hᴴ D H + μ I) W = Hᴴ ((C + D) ∘ H W)``.
         """
-        h, power, tiny = link.whitened, abs2(precoder).sum(), jnp.finfo(float).tiny ** 0.5
+        h, tiny = link.whitened, jnp.finfo(report.received.dtype).tiny ** 0.5
+        power = jax.lax.stop_gradient(abs2(precoder).sum())
         slope, per_watt = jax.grad(
             lambda received, watt: self.guide(report._replace(received=received, transmit_w=watt)),
             (0, 1),

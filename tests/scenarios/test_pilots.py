@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import ris_jax
-from ris_jax import InputError, solvers
+from ris_jax import InputError, physics, solvers
+from ris_jax.environment import Guess, Strategy
 from ris_jax.experiments.config import build_scenario, configure
 from ris_jax.experiments.evaluation import load_chunk
+from ris_jax.scenarios.downlink.pilots import Following
 from ris_jax.solvers.listening import converse
 from tests import channel_files, oracle
 
@@ -144,3 +146,20 @@ def test_a_file_needs_an_uplink_power(tmp_path):
 def test_a_policy_for_pilots_is_not_shown_channels(run):
     with pytest.raises(InputError, match="trained on pilots"):
         ris_jax.evaluate(run.folder, {"pilots": None}, methods=[])
+
+
+def test_a_design_has_finite_gradients_where_the_objective_is_flat():
+    fields = {"name": "pilots", "elements": 1, "antennas": 1, "users": 2, "pilots": 2}
+    sounding = build_scenario(fields, objective="secrecy").sounding
+    # The eavesdropper hears more than the user, whatever is sent.
+    direct, cascaded = np.array([[1], [3]], np.complex64), np.zeros((1, 2, 1, 1), np.complex64)
+
+    def spent(gain, settings):
+        guess = Guess(np.ones((1, 2, 1)), gain * direct, cascaded, settings)
+        strategy = Strategy(None, None, None, lambda memory: guess)
+        precoder = Following(sounding, None, strategy).design(None, None).precoder
+        return physics.abs2(precoder).sum()
+
+    power, slopes = jax.jit(jax.value_and_grad(spent, (0, 1)))(1.0, np.zeros((2, 4)))
+    assert 0 < power <= 1
+    assert all(np.isfinite(slope).all() for slope in slopes)

@@ -113,8 +113,7 @@ def environment(source: Probed) -> Environment:
 def briefing(source: Probed) -> Observation:
     """What a policy is told."""
     sounding = source.sounding
-    weights = priorities(sounding.problem)
-    return Observation(Briefing(weights / weights.mean(), sounding.noise, source.gain))
+    return Observation(Briefing(_relative(sounding.problem), sounding.noise, source.gain))
 
 
 class Following(Listener):
@@ -217,18 +216,23 @@ def _step(
     return draw, Timestep(briefing(source), reward, jnp.array(True), jnp.array(False))
 
 
+def _relative(problem: Problem) -> Array:
+    return priorities(problem) / priorities(problem).mean()
+
+
 def _precoded(problem: Problem, setting: Setting, settings: Array) -> Design:
     """MMSE beams and a few of the objective's own steps, with errors counted as more noise."""
     objective, (share, regard, allowance, level) = problem.objective, settings.T
     link = Link(problem.link(setting).h, jnp.exp(allowance))
     gains = abs2(link.whitened).sum(1) + 1e-6
-    shares = jax.nn.softmax(share + 2 * jnp.log(gains / (1 + gains)))
+    worth = jnp.log(_relative(problem) + 0.05) + 2 * jnp.log(gains / (1 + gains))
+    shares = jax.nn.softmax(share + worth)
     shares *= 1 if objective.full_power else jax.nn.sigmoid(2 * level.mean())
     precoder = mmse_precoder(link.whitened, shares, shares * jnp.exp(3 * jnp.tanh(regard / 3)))
 
     def step(precoder: Array, _: None) -> tuple[Array, None]:
         report = problem.report(Design(precoder, setting), link)
-        return objective.precoder_step(link, precoder, report), None
+        return objective.precoder_step(link, precoder, jax.lax.stop_gradient(report)), None
 
     if objective.smooth:
         precoder, _ = jax.lax.scan(step, precoder, length=PRECODER_STEPS)
