@@ -11,9 +11,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 import ris_jax
+from ris_jax import solvers
+from ris_jax.experiments.config import build_scenario
+from ris_jax.scenarios.downlink.pilots import learned, listen
 
 OUT = Path("outputs/pilots")
 FIRST = OUT / "sweep" / "15"
@@ -75,16 +79,28 @@ def mmwave() -> None:
     run(ris_jax.train, "mmwave", {"pilots": 40, "uplink_power_dbm": 30}, methods=methods)
 
 
+class OneStart(solvers.Lmmse):
+    """With one run of `ao` from random phases, which is nearer the authors' solver."""
+
+    def design(self, key: Any, heard: solvers.Heard) -> solvers.Design:
+        return solvers.ao(key, self.sounding.problem._replace(channels=self.estimate(heard)))
+
+
 def patterns() -> None:
-    """`lmmse` over eight probe patterns, each on its own draws."""
+    """`OneStart` over eight probe patterns, each on its own 512 draws."""
+
+    @jax.jit
+    def rate(scenario: Any, seed: int) -> jax.Array:
+        prior_key, *keys = jax.random.split(jax.random.key(seed), 3)
+        draw_keys, design_keys = (jax.random.split(key, 512) for key in keys)
+        draws = jax.vmap(scenario.draw)(draw_keys)
+        designs = listen(learned(OneStart, scenario, prior_key), scenario, design_keys, draws)
+        return jax.vmap(scenario.score)(design_keys, draws, designs)["sum_rate"].mean()
+
     for pilots in (6, 9, 15, 30, 120):
-        settings = {"methods": "lmmse", "samples": 512, "quiet": True, "overwrite": True}
-        scenario, out = {"name": "pilots", "pilots": pilots}, OUT / "pattern"
-        results = (ris_jax.solve(scenario, seed=seed, out=out, **settings) for seed in range(8))
-        rates = np.array([result.methods["lmmse"]["mean"] for result in results])
-        print(
-            pilots, f"{rates.mean():.3f}, from {rates.min():.3f} to {rates.max():.3f}", flush=True
-        )
+        scenario = build_scenario({"name": "pilots", "pilots": pilots})
+        rates = np.array([rate(scenario, seed) for seed in range(8)])
+        print(f"{pilots}: {rates.mean():.3f}, {rates.min():.3f} to {rates.max():.3f}", flush=True)
 
 
 GROUPS = {one.__name__: one for one in (sweep, seeds, transfer, others, mmwave, patterns)}
