@@ -20,7 +20,10 @@ def plot_page(stem: Path, page: Page) -> None:
     """Write ``stem.png``, ``.pdf`` and ``.csv``."""
     columns = min(len(page.panels), PANEL_COLUMNS)
     lines, numbers = -(-len(page.panels) // columns), []
-    size = COLUMN_INCHES if columns == 1 else PAGE_INCHES, 2.4 * lines + 0.7
+    width = COLUMN_INCHES if columns == 1 else PAGE_INCHES
+    labels = {curve.label for panel in page.panels for curve in panel.curves}
+    across = int(np.clip(17 * width // (max(map(len, labels)) + 6), 1, 4))
+    size = width, 2.4 * lines + 0.2 + 0.17 * -(-len(labels) // across)
     with figure(stem, size, {"font.size": 8}) as drawing:
         legend: dict[str, Any] = {}
         for number, panel in enumerate(page.panels, 1):
@@ -30,7 +33,6 @@ def plot_page(stem: Path, page: Page) -> None:
             handles, points = _draw(axes, panel)
             numbers += [{"panel": number} | point for point in points]
             legend |= handles
-        across = int(np.clip(15 * size[0] // (max(map(len, legend)) + 6), 1, 4))
         drawing.legend(legend.values(), legend, loc="outside upper center", ncols=across)
     names = dict.fromkeys(name for point in numbers for name in point)
     rows = [{name: point.get(name, np.nan) for name in names} for point in numbers]
