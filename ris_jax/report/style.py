@@ -43,7 +43,7 @@ METHODS = {
     "bandit": (1, 2),
     "random": (4, 4),
     "best_beam": (6, 6),
-    "blind": (5, 7),
+    "blind": (1, 5),
     "lmmse": (4, 4),
     "lmmse_designed": (2, 2),
     "position_filter": (0, 3),

@@ -173,7 +173,7 @@ def test_a_metric_an_axis_methods_and_labels_are_chosen(write_run, tmp_path):
 
 def test_published_values_are_marked_beside_a_sweep(write_run, tmp_path):
     for pilots in (6, 60):
-        write_run(f"{pilots}", 4, 3, {"pilots": pilots})
+        write_run(f"{pilots}", 4, 3, {"pilots": pilots}, steps=6000 // pilots)
     folder = ris_jax.write_report(tmp_path, cited="jiang2021").folder
     with (folder / "by_scenario.pilots.csv").open() as file:
         rows = {float(row["x"]): row for row in csv.DictReader(file)}
