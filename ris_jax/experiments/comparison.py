@@ -143,7 +143,7 @@ def _compile(
         for name, row in reversed(list(methods.items()))
         if isinstance(row.ways[0], Partial)
     }
-    compiled = {name: program.result() for name, program in started.items()}
+    compiled: dict[str, Any] = {name: program.result() for name, program in started.items()}
     release_freed()
     return compiled
 
