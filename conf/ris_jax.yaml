@@ -28,6 +28,7 @@ designs: null
 overwrite: null
 mat: null
 lean: null
+tensorboard: null
 decision: null
 name: null
 budget: null

@@ -27,6 +27,9 @@ class Probing(NamedTuple):
     """Sets of coefficients in a probe: one for all users, or one each."""
     example: Callable[[PRNGKeyArray, Any], tuple[Array, Array]]
     """From a key and the params, a training draw's direct link and cascade."""
+    frames: int | None = None
+    """Where users move, the length of an episode. A step is then one frame: its action is a
+    strategy with its memory, and its observation's features are the next memory."""
 
 
 class Briefing(NamedTuple):
@@ -60,6 +63,8 @@ class Strategy[Memory](NamedTuple):
     decide: Callable[[Memory], Guess]
     refine: int = 0
     """Rounds of the solver's step on the policy's own guess."""
+    age: Callable[[Memory], Memory] | None = None
+    """Where users move, from the end of one frame to the start of the next."""
 
 
 type Params = Any

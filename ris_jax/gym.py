@@ -22,6 +22,7 @@ from ris_jax.fields import Count, InputError, Natural, checked
 from ris_jax.scenarios.base import Scenario
 
 IDS = {"MmWave": "mmwave", "Rician": "rician", "Uav": "uav", "Secure": "secure"}
+IDS |= {"Moving": "moving"}
 
 
 class _Compiled:
@@ -40,7 +41,8 @@ class _Compiled:
             chosen = build_scenario(scenario.replace(**fields), *top_level)
         self.scenario = chosen = chosen.prepared(0, "vector")
         if discrete is None:
-            discrete = configure(chosen).agent.discrete  # type: ignore[union-attr]
+            usual: Any = configure(chosen).agent
+            discrete = usual.discrete or usual.inputs != "vector"
         self.discrete = discrete
         self.env, self.count = chosen.environment(discrete), count
         # Flattened once: doing it on every call would cost more than a step does.

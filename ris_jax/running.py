@@ -6,9 +6,9 @@ The plotting modules are imported on use, because matplotlib would delay every s
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, override
 
 import jax
 
@@ -24,11 +24,18 @@ from ris_jax.experiments.plans import Plan
 from ris_jax.experiments.progress import Progress
 from ris_jax.experiments.results import summarise, write_scores, write_solutions
 from ris_jax.experiments.signals import HeldSignals
+from ris_jax.experiments.watching import check_tensorboard, watching
 from ris_jax.fields import Config, InputError, checked
 from ris_jax.report.result import Result, load_result
+from ris_jax.scenarios.downlink import Downlink
 from ris_jax.scenarios.uav import Uav
 
-CURVE_PLOTS = (f"{files.CURVE}.png", f"{files.CURVE}.pdf", f"{files.CURVE}_test.csv")
+CURVE_PLOTS: tuple[str, ...] = (
+    f"{files.CURVE}.png",
+    f"{files.CURVE}.pdf",
+    f"{files.CURVE}_test.csv",
+)
+CURVE_PLOTS += (f"{files.LOG}.png", f"{files.LOG}.pdf")
 
 
 class Outputs(Config):
@@ -39,6 +46,13 @@ class Outputs(Config):
     lean: bool = False
     quiet: bool = False
     overwrite: bool = False
+    tensorboard: bool = False
+    callback: Callable | None = None
+
+    @override
+    def check(self) -> None:
+        if self.tensorboard:
+            check_tensorboard()
 
     @classmethod
     def taken_from(cls, keywords: dict[str, Any]) -> Self:
@@ -53,16 +67,20 @@ class Outputs(Config):
 
     def names(self, plan: Plan) -> list[str]:
         """Patterns of the files that scoring this plan writes."""
+        if plan.command not in ("train", files.GRID) and (self.tensorboard or self.callback):
+            raise InputError("tensorboard and callback apply only to train")
         names = [files.RESULT, files.SOLUTION, files.SCORES, *["solution.mat"] * self.mat]
         if plan.command == "train":
             names += [
                 files.POLICY,
                 files.SEEN,
                 f"{files.CURVE}.csv",
+                f"{files.LOG}.csv",
                 *CURVE_PLOTS * (not self.lean),
             ]
         flies = isinstance(plan.experiment.scenario, Uav)
-        return [*names, *files.FLIGHT_FILES * (flies and not self.lean)]
+        pictures = *files.FLIGHT_FILES * flies, *files.TRACK_FILES * _moves(plan)
+        return [*names, *pictures * (not self.lean)]
 
 
 def planned(
@@ -141,7 +159,9 @@ def train(
             progress.say(f"{folder} is already finished")
             return [_with_mat(load_result(own), outputs.mat) for own in points]
         progress.say(f"training {agent.name} for {steps:,} steps in {folder}")
-        fitted, results = loop.fit(experiments, folder, progress, outputs.lean), []
+        named, results = dict(zip(grid or [""], points, strict=True)), []
+        with watching(named, outputs.callback, outputs.tensorboard) as watch:
+            fitted = loop.fit(experiments, folder, progress, watch, outputs.lean)
         for (own, point), trained in zip(points.items(), fitted, strict=True):
             with contextlib.nullcontext() if own == folder else claim(own, point):
                 results.append(_finish_training(point, trained, own, outputs, progress))
@@ -156,7 +176,6 @@ def _finish_training(
     outcomes = _scored(plan, trained.weights, folder, progress)
     with _replacing_result(folder):
         policies.save_policy(folder, plan.experiment.scenario, trained.weights)
-        writing.write_csv(folder / f"{files.CURVE}.csv", trained.curve)
         extra = {"training": {"seconds": trained.seconds, "selected_steps": trained.steps}}
         return _finish(plan, outcomes, folder, outputs, extra, trained)
 
@@ -181,7 +200,13 @@ def _replacing_result(folder: Path) -> Iterator[None]:
     """No file of an earlier result stays beside the new one, and no signal comes between them."""
     with HeldSignals():
         # The policy goes first, since it is the result that says how long it trained.
-        for pattern in (files.POLICY, files.RESULT, *CURVE_PLOTS, *files.FLIGHT_FILES):
+        for pattern in (
+            files.POLICY,
+            files.RESULT,
+            *CURVE_PLOTS,
+            *files.FLIGHT_FILES,
+            *files.TRACK_FILES,
+        ):
             writing.remove_ours(folder, pattern)
         yield
         with contextlib.suppress(OSError):
@@ -210,14 +235,24 @@ def _finish(
         from ris_jax.report.flights import plot_flights
 
         flights = {name: scenario.export(outcome.solutions) for name, outcome in outcomes.items()}
-        plot_flights(folder / "flight", scenario, flights)
+        first = next(iter(outcomes.values())).solutions.phase_seed[0]
+        plot_flights(folder / "flight", scenario.laid_out(jax.random.key(first)), flights)
+    if not outputs.lean and isinstance(scenario, Downlink) and scenario.frames:
+        from ris_jax.report.tracks import plot_tracks
+
+        plot_tracks(folder, scenario, outcomes)
     if not outputs.lean and trained:
-        from ris_jax.report.learning_curve import plot_learning_curve
+        from ris_jax.report.learning_curve import plot_learning_curve, plot_training
 
         plot_learning_curve(folder / files.CURVE, trained.curve, summary)
+        plot_training(folder / files.LOG, trained.log)
     # A folder with this file is complete.
     writing.write_json(folder / files.RESULT, summary)
     return _with_mat(load_result(folder), outputs.mat)
+
+
+def _moves(plan: Plan) -> bool:
+    return bool(plan.config["scenario"].get("frames"))
 
 
 def _with_mat(result: Result, mat: bool) -> Result:

@@ -7,7 +7,7 @@ import jaxtyping
 import pytest
 
 import ris_jax
-from ris_jax.experiments.compiling import UNOPTIMISED, as_flags
+from ris_jax.experiments.compiling import BRIEF, LEVEL
 from tests import shapes, small
 
 WITH_SHAPES = ("physics", "surfaces", "objectives", "solvers", "scenarios", "networks", "agents")
@@ -16,7 +16,7 @@ jaxtyping.install_import_hook(
 )
 
 # The suite's programs are many and short, and these CPU settings compile them three times sooner.
-QUICK_COMPILING = as_flags(UNOPTIMISED)
+QUICK_COMPILING = f"--{LEVEL}={BRIEF}"
 os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
 # Tracing makes millions of objects that live on, and the collector would keep visiting them.
 gc.set_threshold(200_000, 50, 100)

@@ -45,13 +45,13 @@ def delayed_reward(discrete):
     return _environment(lambda key, sign, steps, action: steps, _actions(discrete), length=2)
 
 
-def follow_the_sign(discrete):
+def follow_the_sign(discrete, length=1):
     """The best action is 1 or 0.5 when the first feature is +1, and 0 or -0.5 when it is -1."""
 
     def reward(key, sign, steps, action):
-        return action[0] == (sign > 0) if discrete else -((action[0] - sign / 2) ** 2)
+        return action[0] == (sign > 0) if discrete else (length > 1) - (action[0] - sign / 2) ** 2
 
-    return _environment(reward, _actions(discrete), context=True)
+    return _environment(reward, _actions(discrete), context=True, length=length)
 
 
 def masked_heads():

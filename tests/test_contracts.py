@@ -1,5 +1,6 @@
 """What every surface, objective, solver and agent must do, checked on all that are shipped."""
 
+import contextlib
 import functools
 import itertools
 import re
@@ -146,7 +147,7 @@ def as_on_a_gpu(monkeypatch):
 
 
 AGENTS_ON = {"td3": "rician", "dqn": "mmwave", "ddqn": "uav", "ppo": "uav_delivery"}
-AGENTS_ON |= {"ppo_cdt": "secure", "direct": "mmwave"}
+AGENTS_ON |= {"ppo_cdt": "secure", "direct": "mmwave", "ddpg": "mmwave", "sac": "moving"}
 
 
 @pytest.mark.parametrize("name", presets.preset_names("agent"))
@@ -156,7 +157,7 @@ def test_every_agent_keeps_its_state_and_acts_in_its_space_on_a_gpu(name, as_on_
     state = jax.eval_shape(lambda: agent.init(key, env, scenario))
 
     def step(state, iteration):
-        after = agent.iterate(state, iteration, env, scenario)
+        after, _ = agent.iterate(state, iteration, env, scenario)
         return after, agent.act(agent.weights(after), env, key, env.blank_observation(scenario))
 
     text, (after, action) = lowered_for_cuda(step, state, 0)
@@ -165,6 +166,20 @@ def test_every_agent_keeps_its_state_and_acts_in_its_space_on_a_gpu(name, as_on_
     discrete = isinstance(env.actions, Discrete)
     assert action.shape[-1] == (len(env.actions.sizes) if discrete else env.actions.size)
     assert action.dtype.kind == "fi"[discrete]
+
+
+def test_every_pair_that_is_accepted_has_tuned_settings():
+    names = set(presets.preset_names("scenario")) - {"file"}
+    changes = [{}, {"formulation": "paper"}, {"random_layouts": True}, {"focus_steps": 0}]
+    accepted = set()
+    for name, fields, agent in itertools.product(names, changes, presets.preset_names("agent")):
+        with contextlib.suppress(InputError):
+            accepted.add((configure({"name": name} | fields, agent).scenario.tuning, agent))
+    assert {file for file, _ in accepted} >= {"moving", "uav_layouts", "rician_structured"}
+    for file, agent in accepted:
+        while agent not in (own := presets.read_preset("tuned", file)):
+            assert "_others_as_in_" in own, (file, agent)
+            file = own["_others_as_in_"]
 
 
 @pytest.mark.parametrize("name", ["mmwave", "rician", "uav", "uav_delivery", "secure"])

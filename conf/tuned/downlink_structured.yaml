@@ -1,5 +1,5 @@
 # Sum-rate scenarios in the structured formulation. Tuned on seeds from 100 up.
-td3:
+td3: &td3
   steps: 1_000_000
   eval_every: 50_000
   agent:
@@ -14,6 +14,7 @@ td3:
     noise_end: 0.3
     exploration_steps: 400_000
     saturation_penalty: 0.003
+ddpg: *td3
 dqn: &dqn
   steps: 500_000
   eval_every: 25_000
@@ -33,3 +34,15 @@ ppo: &ppo
     rollout_steps: 1
     anneal_steps: 409_600
 ppo_cdt: *ppo
+sac:
+  steps: 250_000
+  eval_every: 25_000
+  agent:
+    hidden: [64, 64]
+    batch_size: 128
+    replay_size: 50_000
+    updates: 2
+    warmup_steps: 5000
+    learning_rate: 2.0e-3
+    decay: 3.0e-4
+    temperature: 0.03

@@ -1,5 +1,6 @@
 # The paper's settings: 1500 episodes of 20 steps, plain gradient ascent at 0.001, clip 0.1.
 # They are far too few to learn from; docs/secure.md has settings that do learn.
+_others_as_in_: secure_structured
 ppo_cdt: &ppo
   steps: 30000
   eval_every: 2000

@@ -15,3 +15,13 @@ ddqn: &shared
     exploration_steps: 300000
     epsilon_end: 0.15
 dqn: *shared
+ppo: &ppo
+  steps: 1024000
+  eval_every: 51200
+  validation_samples: 8
+  agent:
+    environments: 128
+    anneal_steps: 1024000
+    discount: 0.9
+    reward_scale: 0.01
+ppo_cdt: *ppo

@@ -16,3 +16,13 @@ ddqn: &shared
     exploration_steps: 500000
     epsilon_end: 0.08
 dqn: *shared
+ppo: &ppo
+  steps: 2048000
+  eval_every: 102400
+  validation_samples: 8
+  agent:
+    environments: 128
+    anneal_steps: 2048000
+    discount: 0.9
+    reward_scale: 0.02
+ppo_cdt: *ppo

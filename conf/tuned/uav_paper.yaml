@@ -20,3 +20,13 @@ ddqn: &shared
     exploration_steps: 450000
     epsilon_end: 0.1
 dqn: *shared
+ppo: &ppo
+  steps: 512000
+  eval_every: 25600
+  validation_samples: 8
+  agent:
+    environments: 128
+    anneal_steps: 512000
+    discount: 0.9
+    reward_scale: 0.01
+ppo_cdt: *ppo

@@ -2,19 +2,28 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
-from jaxtyping import Array, ArrayLike, PRNGKeyArray
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ris_jax.cores import on_cpu
 from ris_jax.environment import Environment, Inputs, Observation, Params
-from ris_jax.fields import Config, Count
+from ris_jax.fields import Config, Count, InputError
 
 type Weights = dict[str, Any]
 """Nested dicts of arrays."""
 type Role = Literal["actor", "critic", "listener"]
 type Act = Callable[[Any, Weights, Environment, PRNGKeyArray, Observation], Array]
+
+
+class Noted[Value](NamedTuple):
+    """What `iterate` or `learn` gives, with numbers for ``training.csv`` from `Agent.note`."""
+
+    value: Value
+    notes: Float[Array, "2 names"]
+    """A sum and a count for each of `Agent.noted`, so that notes can be added."""
 
 
 def when[Tree](due: Array, change: Callable[[Tree], Tree], value: Tree) -> Tree:
@@ -39,6 +48,8 @@ class Agent[State](Config):
     inputs: ClassVar[Inputs] = "vector"
     grows_with_width: ClassVar[tuple[str, ...]] = ("environments",)
     """Counts that ``preset=gpu`` multiplies by one factor: batches, and schedules in steps."""
+    noted: ClassVar[tuple[str, ...]] = ()
+    """The names of what it notes while it trains."""
 
     name: str
     environments: Count = 64
@@ -64,16 +75,37 @@ class Agent[State](Config):
         """The whole training state: weights, optimiser, replay, environments and key."""
 
     @abc.abstractmethod
-    def iterate(self, state: State, iteration: Array, env: Environment, params: Params) -> State:
+    def iterate(
+        self, state: State, iteration: Array, env: Environment, params: Params
+    ) -> State | Noted[State]:
         """Gather `steps_per_iteration` steps and learn from them."""
 
-    def train_chunk(
-        self, state: State, start: ArrayLike, stop: ArrayLike, env: Environment, params: Params
-    ) -> State:
-        """Run iterations `start` to `stop`. Where a run is cut into chunks changes nothing."""
-        return jax.lax.fori_loop(
-            start, stop, lambda index, carry: self.iterate(carry, index, env, params), state
-        )
+    def note(self, **values: ArrayLike) -> Array:
+        """One measurement of some of `noted`."""
+        if unknown := set(values) - set(self.noted):
+            raise InputError(f"{type(self).__name__}.noted lacks {min(unknown)!r}")
+        sums = jnp.array([values.get(name, 0.0) for name in self.noted], float)
+        return jnp.stack([sums, jnp.array([name in values for name in self.noted], float)])
+
+    def with_notes[Value](self, given: Value | Noted[Value], earlier: Array) -> Noted[Value]:
+        """`given`, with any notes of its own added to the `earlier` ones."""
+        if isinstance(given, Noted):
+            return Noted(given.value, earlier + given.notes)
+        return Noted(given, earlier)
+
+    def train_chunk[Own](
+        self, state: Own, start: ArrayLike, stop: ArrayLike, env: Environment, params: Params
+    ) -> Own:
+        """Run iterations `start` to `stop`. Where a run is cut into chunks changes nothing.
+
+        A state that is `Noted` gathers the notes.
+        """
+
+        def one(index: Array, last: Noted[State]) -> Noted[State]:
+            return self.with_notes(self.iterate(last.value, index, env, params), last.notes)
+
+        end = jax.lax.fori_loop(start, stop, one, self.with_notes(state, self.note()))
+        return end if isinstance(state, Noted) else end.value
 
     @abc.abstractmethod
     def weights(self, state: State) -> Weights:

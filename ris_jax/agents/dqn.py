@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.agents.base import Role, Weights
+from ris_jax.agents.base import Noted, Role, Weights
 from ris_jax.agents.off_policy import OffPolicy, OffPolicyState
 from ris_jax.agents.rollout import Transition
 from ris_jax.environment import Discrete, Environment, Observation
@@ -34,6 +34,13 @@ class DQN(OffPolicy):
     """
 
     discrete: ClassVar[bool] = True
+    noted: ClassVar[tuple[str, ...]] = (
+        "reward",
+        "exploration",
+        "q_value",
+        "critic_loss",
+        "critic_gradient_norm",
+    )
 
     name: str = "dqn"
     double: bool = False
@@ -95,13 +102,16 @@ class DQN(OffPolicy):
         else:
             allowed_so_far = jnp.cumsum(values != -jnp.inf, -1)
             random = jnp.argmax(allowed_so_far > pick[..., None] * allowed_so_far[..., -1:], -1)
-        epsilon = self.epsilon_start + progress * (self.epsilon_end - self.epsilon_start)
-        return jnp.where(coin < epsilon, random, values.argmax(-1)), None
+        return jnp.where(coin < self.exploration(progress), random, values.argmax(-1)), None
+
+    @override
+    def exploration(self, progress: Array) -> Array:
+        return self.epsilon_start + progress * (self.epsilon_end - self.epsilon_start)
 
     @override
     def learn(
         self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
-    ) -> Learner:
+    ) -> Noted[Learner]:
         target = self.bootstrap(batch, lambda seen: self._next_value(learner, seen, env))
 
         def loss(params: Any) -> tuple[Array, Any]:
@@ -109,21 +119,33 @@ class DQN(OffPolicy):
             value, statistics = self._values_of(weights, env, batch.observation, batch.action, True)
             if self.mixing == "mean":
                 value = value.mean(-1, keepdims=True)
+            return error(value), (value, statistics)
+
+        def error(value: Array) -> Array:
             penalty = optax.huber_loss if self.loss == "huber" else optax.l2_loss
-            return penalty(value - target[:, None]).mean(), statistics
+            return penalty(value - target[:, None]).mean()
 
         params = learner.online["params"]
-        gradient, statistics = jax.grad(loss, has_aux=True)(params)
+        gradient, (value, statistics) = jax.grad(loss, has_aux=True)(params)
+        notes = self.sampled_note(
+            count,
+            lambda: {
+                "q_value": value.mean(),
+                "critic_loss": error(value),
+                "critic_gradient_norm": optax.tree.norm(gradient),
+            },
+        )
         change, optimizer = self.gradient_step(self.learning_rate).update(
             gradient, learner.optimizer
         )
         online = {**statistics, "params": optax.apply_updates(params, change)}
         # With float64 enabled, the observations would widen the normalisation's statistics.
         online = jax.tree.map(lambda new, old: new.astype(old.dtype), online, learner.online)
-        if env.one_step:
-            return Learner(online, learner.target, optimizer)
-        rate = jnp.where((count + 1) % self.target_every == 0, self.target_rate, 0)
-        return Learner(online, optax.incremental_update(online, learner.target, rate), optimizer)
+        behind = learner.target
+        if not env.one_step:
+            rate = jnp.where((count + 1) % self.target_every == 0, self.target_rate, 0)
+            behind = optax.incremental_update(online, behind, rate)
+        return Noted(Learner(online, behind, optimizer), notes)
 
     def _next_value(self, learner: Learner, seen: Observation, env: Environment) -> Array:
         if not self.double:

@@ -10,12 +10,14 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents import replay
-from ris_jax.agents.base import Agent, when
+from ris_jax.agents.base import Agent, Noted, when
 from ris_jax.agents.rollout import Episodes, Transition, advance, start_episodes
 from ris_jax.cores import on_cpu
 from ris_jax.environment import Environment, Observation, Params
 from ris_jax.fields import Count, Fraction, InputError, Natural, NonNegative, Positive
 from ris_jax.networks.mlp import Activation, Normalization
+
+NOTE_EVERY = 8
 
 
 class OffPolicyState(NamedTuple):
@@ -38,6 +40,8 @@ class OffPolicy(Agent[OffPolicyState]):
         "warmup_steps",
         "exploration_steps",
     )
+
+    noted: ClassVar[tuple[str, ...]] = ("reward",)
 
     hidden: tuple[Count, ...] | Literal["paper"] = (128, 128)
     """Hidden widths; "paper" derives them from the observation and action sizes."""
@@ -81,11 +85,15 @@ class OffPolicy(Agent[OffPolicyState]):
     ) -> tuple[Array, Any]:
         """An action for each episode and the next noise state; `progress` runs from 0 to 1."""
 
+    def exploration(self, progress: Array) -> Array | None:
+        """The size of its random moves, if `noted` has "exploration"."""
+        return None
+
     @abc.abstractmethod
     def learn(
         self, key: PRNGKeyArray, learner: Any, batch: Transition, count: Array, env: Environment
     ) -> Any:
-        """One gradient update, after `count` earlier ones."""
+        """One gradient update, after `count` earlier ones. It may be `Noted`."""
 
     @override
     def check(self) -> None:
@@ -134,7 +142,7 @@ class OffPolicy(Agent[OffPolicyState]):
     @override
     def iterate(
         self, state: OffPolicyState, iteration: Array, env: Environment, params: Params
-    ) -> OffPolicyState:
+    ) -> Noted[OffPolicyState]:
         gather_key, learn_key, key = jax.random.split(state.key, 3)
         progress = jnp.minimum(iteration * (self.environments / self.exploration_steps), 1)
         state, batch = self._gather(gather_key, state, progress, env, params)
@@ -142,22 +150,32 @@ class OffPolicy(Agent[OffPolicyState]):
         batches = len(memory.reward) // self.environments
         stored = jnp.minimum(iteration + 1, batches) * self.environments
 
-        def update(count: Array, learner: Any) -> Any:
+        notes = self.note(reward=batch.reward.mean())
+        if (exploration := self.exploration(progress)) is not None:
+            notes += self.note(exploration=exploration)
+
+        def update(count: Array, last: Noted) -> Noted:
             sample_key, update_key = jax.random.split(jax.random.fold_in(learn_key, count))
             batch = replay.sample(sample_key, memory, stored, self.batch_size)
-            return self.learn(update_key, learner, batch, count, env)
+            return self.with_notes(
+                self.learn(update_key, last.value, batch, count, env), last.notes
+            )
 
         first, stop = self._updates_before(iteration), self._updates_before(iteration + 1)
 
-        def all_updates(learner: Any) -> Any:
-            return jax.lax.fori_loop(0, self.updates, lambda n, x: update(first + n, x), learner)
+        def all_updates(last: Noted) -> Noted:
+            return jax.lax.fori_loop(0, self.updates, lambda n, x: update(first + n, x), last)
 
         if on_cpu() or self.update_every > 1:
             # The loop is empty in an iteration that does not learn, so no branch holds the replay.
-            learner = jax.lax.fori_loop(first, stop, update, state.learner)
+            learner, notes = jax.lax.fori_loop(first, stop, update, Noted(state.learner, notes))
         else:
-            learner = when(stop > first, all_updates, state.learner)
-        return state._replace(learner=learner, replay=memory, key=key)
+            learner, notes = when(stop > first, all_updates, Noted(state.learner, notes))
+        return Noted(state._replace(learner=learner, replay=memory, key=key), notes)
+
+    def sampled_note(self, count: Array, measure: Callable[[], dict[str, Array]]) -> Array:
+        """A note of every `NOTE_EVERY`-th update. Of each, it would slow a small network down."""
+        return when(count % NOTE_EVERY == 0, lambda _: self.note(**measure()), self.note())
 
     def _updates_before(self, iteration: Array) -> Array:
         return jnp.maximum(iteration - self._warmup, 0) // self.update_every * self.updates

@@ -10,7 +10,7 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents import ppo_estimates as estimates
-from ris_jax.agents.base import Agent, Role, Weights
+from ris_jax.agents.base import Agent, Noted, Role, Weights
 from ris_jax.agents.ppo_distributions import Categorical, Distribution, Gaussian
 from ris_jax.agents.rollout import Episodes, Transition, advance, start_episodes
 from ris_jax.environment import Discrete, Environment, Observation, Params
@@ -46,6 +46,16 @@ class PPO(Agent[PPOState]):
     """
 
     grows_with_width: ClassVar[tuple[str, ...]] = ("environments", "anneal_steps")
+    noted: ClassVar[tuple[str, ...]] = (
+        "reward",
+        "value",
+        "entropy",
+        "critic_loss",
+        "critic_gradient_norm",
+        "actor_loss",
+        "actor_gradient_norm",
+        "clipped_share",
+    )
 
     name: str = "ppo"
     actions: Literal["discrete", "continuous"] = "discrete"
@@ -155,7 +165,7 @@ class PPO(Agent[PPOState]):
     @override
     def iterate(
         self, state: PPOState, iteration: Array, env: Environment, params: Params
-    ) -> PPOState:
+    ) -> Noted[PPOState]:
         gather_key, learn_key, key = jax.random.split(state.key, 3)
 
         def gather(episodes: Episodes, key: PRNGKeyArray) -> tuple[Episodes, Any]:
@@ -174,7 +184,8 @@ class PPO(Agent[PPOState]):
             state = state._replace(moments=moments)
         samples = self._samples(self.weights(state), steps, log_probability)
         progress = jnp.minimum(iteration * (self.steps_per_iteration / self.anneal_steps), 1)
-        return self._learn(learn_key, state, samples, 1 + progress * (self.anneal_to - 1), env)
+        learned = self._learn(learn_key, state, samples, 1 + progress * (self.anneal_to - 1), env)
+        return self.with_notes(learned, self.note(reward=steps.reward.mean()))
 
     def _samples(self, weights: Weights, steps: Transition, log_probability: Array) -> Sample:
         value = self.value(weights, steps.observation)
@@ -192,8 +203,8 @@ class PPO(Agent[PPOState]):
 
     def _learn(
         self, key: PRNGKeyArray, state: PPOState, samples: Sample, left: Array, env: Environment
-    ) -> PPOState:
-        def loss(trained: Any, batch: Sample) -> Array:
+    ) -> Noted[PPOState]:
+        def loss(trained: Any, batch: Sample) -> tuple[Array, dict[str, Array]]:
             weights = self.weights(state._replace(trained=trained))
             policy = self.distribution(weights, env, batch.observation)
             # The limit keeps exp finite when many heads change at once.
@@ -201,19 +212,30 @@ class PPO(Agent[PPOState]):
                 jnp.minimum(policy.log_probability(batch.action) - batch.log_probability, 20)
             )
             gain = estimates.clipped_objective(ratio, batch.advantage, self.clip)
-            error = optax.l2_loss(self.value(weights, batch.observation), batch.target)
-            return (error - gain - left * self.entropy * policy.entropy()).mean()
+            value, entropy = self.value(weights, batch.observation), policy.entropy()
+            error = optax.l2_loss(value, batch.target)
+            parts = {"value": value, "entropy": entropy, "critic_loss": error, "actor_loss": -gain}
+            parts["clipped_share"] = jnp.abs(ratio - 1) > self.clip
+            return (error - gain - left * self.entropy * entropy).mean(), parts
 
-        def update(carry: tuple[Any, Any], rows: Array) -> tuple[Any, None]:
+        def update(carry: tuple[Any, Any], rows: Array) -> tuple[Any, Array]:
             trained, optimizer = carry
-            gradient = jax.grad(loss)(trained, jax.tree.map(lambda leaf: leaf[rows], samples))
+            batch = jax.tree.map(lambda leaf: leaf[rows], samples)
+            gradient, parts = jax.grad(loss, has_aux=True)(trained, batch)
             change, optimizer = self._optimizer(left).update(gradient, optimizer)
-            return (optax.apply_updates(trained, change), optimizer), None
+            notes = self.note(
+                critic_gradient_norm=optax.tree.norm(gradient["critic"]),
+                actor_gradient_norm=optax.tree.norm(gradient | {"critic": None}),
+                **{name: part.mean() for name, part in parts.items()},
+            )
+            return (optax.apply_updates(trained, change), optimizer), notes
 
         order = estimates.shuffles(key, self.epochs, self.steps_per_iteration)
         batches = order.reshape(self.epochs * self.minibatches, -1)
-        (trained, optimizer), _ = jax.lax.scan(update, (state.trained, state.optimizer), batches)
-        return state._replace(trained=trained, optimizer=optimizer)
+        (trained, optimizer), notes = jax.lax.scan(
+            update, (state.trained, state.optimizer), batches
+        )
+        return Noted(state._replace(trained=trained, optimizer=optimizer), notes.sum(0))
 
     def _optimizer(self, left: Any) -> optax.GradientTransformation:
         rule: Callable[..., Any] = getattr(optax, self.optimizer)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, override
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents.base import Act, Weights
@@ -13,8 +14,9 @@ from ris_jax.agents.ppo import PPO, as_distribution, output_count
 from ris_jax.agents.ppo_estimates import standardized
 from ris_jax.agents.rollout import Episodes, advance, start_episodes
 from ris_jax.environment import Discrete, Environment, Observation, Params
-from ris_jax.fields import Count, Positive, between
+from ris_jax.fields import Count, Natural, Positive, between
 from ris_jax.networks import cascade
+from ris_jax.networks.axes import fit_axes
 from ris_jax.networks.heads import split_heads
 from ris_jax.networks.rules import fit_rules, rule_index
 
@@ -33,7 +35,9 @@ class TreePPO(PPO):
     rules: Annotated[int, between(1, 256)] = 16
     """The most rules that the rule policy may have."""
     rule_rounds: Count = 6
-    """Times that the rules are fitted, each time also to the states that the last ones visit."""
+    """Times that the rules and the axis-aligned tree are fitted, also to the states they visit."""
+    axis_steps: Natural = 0
+    """Gradient steps of the axis-aligned tree in each of those rounds."""
     pruning_episodes: Count = 512
     """Fresh episodes whose states decide the pruning, and each round's rules."""
     pruning_steps: Count = 20
@@ -57,11 +61,33 @@ class TreePPO(PPO):
 
     @override
     def finish(self, key: PRNGKeyArray, weights: Weights, env: Environment, params: Params) -> Any:
-        """Add the ``pruned`` tree and the ``rules``, both from episodes that training never saw."""
+        """Add the ``pruned`` and ``axis`` trees and the ``rules``, from episodes of their own."""
         seen, _ = self.visit(key, act_hard, weights, env, params)
         pruned = cascade.prune(weights["actor"], standardized(weights["moments"], seen.features))
-        rules = self._fine_tuned_rules(jax.random.fold_in(key, 1), seen, weights, env, params)
-        return {**weights, "pruned": pruned, "rules": rules}
+        key, parts = jax.random.fold_in(key, 1), (seen, weights, env, params)
+
+        def new_rules(
+            _: None, seen: Observation, targets: Array, number: Array
+        ) -> tuple[None, Any]:
+            return None, fit_rules(seen.features, targets, self.rules)
+
+        def better_axes(last: Any, seen: Observation, targets: Array, number: Array) -> Any:
+            inputs = standardized(weights["moments"], seen.features)
+
+            def loss(tree: cascade.Tree, rows: Array) -> Array:
+                outputs = self.actor_outputs(tree, env, inputs[rows])
+                if self.discrete:
+                    return -jnp.sum(targets[rows] * outputs, -1).mean()
+                return optax.l2_loss(jnp.tanh(outputs), targets[rows]).mean()
+
+            own_key = jax.random.fold_in(key, self.rule_rounds + number)
+            return (fit_axes(own_key, last, loss, len(inputs), self.axis_steps, number == 1),) * 2
+
+        rules = self._imitated("rules", act_rules, new_rules, None, key, *parts)
+        axis = weights["actor"]
+        if self.axis_steps:
+            axis = self._imitated("axis", act_axis, better_axes, axis, key, *parts)
+        return {**weights, "pruned": pruned, "rules": rules, "axis": axis}
 
     @override
     def policies(self) -> dict[str, Act]:
@@ -83,30 +109,36 @@ class TreePPO(PPO):
         _, (seen, rewards) = jax.lax.scan(step, episodes, keys[1:])
         return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), seen), rewards.mean()
 
-    def _fine_tuned_rules(
+    def _imitated(
         self,
+        name: str,
+        act: Act,
+        fit: Callable[[Any, Observation, Array, Array], tuple[Any, Any]],
+        first: Any,
         key: PRNGKeyArray,
         seen: Observation,
         weights: Weights,
         env: Environment,
         params: Params,
     ) -> Any:
-        """Imitate the hard tree, also where the rules' own errors lead (Ross et al. 2011)."""
+        """The best of some fits to the hard tree, also where their errors lead (Ross et al. 2011).
 
-        def one_round(seen: Observation, number: Array) -> tuple[Observation, Any]:
+        `fit` takes what it carries, states, targets and the round, and gives the weights of `name`.
+        """
+
+        def one_round(carry: tuple[Any, Observation], number: Array) -> tuple[Any, Any]:
+            last, seen = carry
             targets = _as_outputs(act_hard(self, weights, env, key, seen), env)
-            rules = fit_rules(seen.features, targets, self.rules)
+            last, fitted = fit(last, seen, targets, number)
             # Every round plays the same episodes, so their rewards compare closely.
-            visited, reward = self.visit(key, act_rules, {**weights, "rules": rules}, env, params)
+            visited, reward = self.visit(key, act, {**weights, name: fitted}, env, params)
             chance = 1 / (number + 1)
             fresh = jax.random.bernoulli(jax.random.fold_in(key, number), chance, (len(targets), 1))
-            return jax.tree.map(lambda *both: jnp.where(fresh, *both), visited, seen), (
-                rules,
-                reward,
-            )
+            seen = jax.tree.map(lambda *both: jnp.where(fresh, *both), visited, seen)
+            return (last, seen), (fitted, reward)
 
         numbers = 1 + jnp.arange(self.rule_rounds)
-        _, (candidates, rewards) = jax.lax.scan(one_round, seen, numbers)
+        _, (candidates, rewards) = jax.lax.scan(one_round, (first, seen), numbers)
         return jax.tree.map(lambda stacked: stacked[rewards.argmax()], candidates)
 
 
@@ -142,7 +174,7 @@ def _tree_policy(name: str, mode: cascade.Mode) -> Callable[..., Array]:
 
 
 act_hard = _tree_policy("actor", "hard")
-act_axis = _tree_policy("actor", "axis")
+act_axis = _tree_policy("axis", "axis")
 act_pruned = _tree_policy("pruned", "hard")
 
 

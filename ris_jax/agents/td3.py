@@ -2,20 +2,17 @@
 
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, override
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.agents.base import Role, Weights, when
-from ris_jax.agents.off_policy import OffPolicy, OffPolicyState
+from ris_jax.agents.actor_critic import ActorCritic, action_size
+from ris_jax.agents.base import Noted, Weights, when
+from ris_jax.agents.off_policy import OffPolicyState
 from ris_jax.agents.rollout import Transition
-from ris_jax.environment import Continuous, Environment, Observation
-from ris_jax.fields import TRACED, Count, Fraction, NonNegative, Positive
-from ris_jax.networks.mlp import MLP
-
-PAPER_CRITIC_WIDTH = 100
+from ris_jax.environment import Environment, Observation
+from ris_jax.fields import TRACED, Count, Fraction, NonNegative
 
 
 class Learner(NamedTuple):
@@ -30,18 +27,16 @@ class Learner(NamedTuple):
     smoothing: Array
 
 
-class TD3(OffPolicy):
+class TD3(ActorCritic):
     """A deterministic actor that climbs the first of two critics.
 
-    Both critics are fitted to ``r + discount · min Q'(s', π'(s') + noise)``.
+    Both critics are fitted to ``r + discount · min Q'(s', π'(s') + noise)``. With one critic, no
+    delay and no such noise it is DDPG (Lillicrap et al. 2016).
     """
 
-    discrete: ClassVar[bool] = False
+    noted: ClassVar[tuple[str, ...]] = (*ActorCritic.noted, "exploration")
 
     name: str = "td3"
-    normalization: Literal["none", "layer"] = "none"
-    actor_learning_rate: Positive | None = None
-    """Null shares `learning_rate` with the critics."""
     delay: Annotated[Count, TRACED] = 2
     """Critic updates for each update of the actor and the targets."""
     noise: Literal["gaussian", "ou"] = "gaussian"
@@ -53,15 +48,6 @@ class TD3(OffPolicy):
     """Standard deviation of the exploration noise."""
     target_noise: NonNegative = 0.2
     target_noise_clip: NonNegative = 0.5
-    saturation_penalty: NonNegative = 0.0
-    """Weight of the actor's squared output before its tanh, which keeps gradients alive."""
-
-    def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
-        """The Flax module of one role, for these sizes. Override it to bring your own."""
-        if role == "actor":
-            hidden = self.widths(2 * inputs, 2 * outputs)
-            return MLP(hidden, outputs, self.activation, self.normalization, output_scale=0.1)
-        return MLP(self.widths(), outputs, self.activation, self.normalization)
 
     @property
     @override
@@ -72,38 +58,20 @@ class TD3(OffPolicy):
     def act(
         self, weights: Weights, env: Environment, key: PRNGKeyArray, observation: Observation
     ) -> Array:
-        return jnp.tanh(self._logits(weights, env, observation))
-
-    def value(self, critic: Any, observation: Observation, action: Array) -> Array:
-        """One critic's estimate of Q."""
-        features = observation.features
-        network = self._critic(features.shape[-1], action.shape[-1])
-        values: Any = network.apply(critic, jnp.concatenate([features, action], -1))
-        return values[..., 0]
-
-    @override
-    def weights(self, state: OffPolicyState) -> Weights:
-        return state.learner.actor
+        return jnp.tanh(self.actor_outputs(weights, observation, action_size(env)))
 
     @override
     def init_learner(
         self, key: PRNGKeyArray, env: Environment, observation: Observation
     ) -> Learner:
-        features, size = len(observation.features), _size(env)
-        actor_key, *critic_keys = jax.random.split(key, 3)
-        actor = self.network("actor", features, size).init(actor_key, observation.features)
-        # The minimum guards a bootstrapped target; with no bootstrap a twin would go unused.
-        critics = [
-            self._critic(features, size).init(key, jnp.zeros(features + size))
-            for key in critic_keys[: 1 if env.one_step else 2]
-        ]
+        actor, critics = self.first_networks(key, env, observation, size := action_size(env))
         start = self.gradient_step(self.learning_rate).init
         smoothing = jnp.zeros((self.batch_size, size))
         return Learner(actor, critics, actor, critics, start(actor), start(critics), smoothing)
 
     @override
     def init_noise(self, env: Environment) -> Array:
-        return jnp.zeros((self.environments, _size(env)))
+        return jnp.zeros((self.environments, action_size(env)))
 
     def next_noise(self, key: PRNGKeyArray, last: Array) -> Array:
         """The next value of a noise process whose stationary variance is 1."""
@@ -118,14 +86,17 @@ class TD3(OffPolicy):
         self, key: PRNGKeyArray, state: OffPolicyState, progress: Array, env: Environment
     ) -> tuple[Array, Array]:
         noise = self.next_noise(key, state.noise)
-        scale = self.noise_start + progress * (self.noise_end - self.noise_start)
         action = self.act(state.learner.actor, env, key, state.episodes.observation)
-        return jnp.clip(action + scale * noise, -1, 1), noise
+        return jnp.clip(action + self.exploration(progress) * noise, -1, 1), noise
+
+    @override
+    def exploration(self, progress: Array) -> Array:
+        return self.noise_start + progress * (self.noise_end - self.noise_start)
 
     @override
     def learn(
         self, key: PRNGKeyArray, learner: Learner, batch: Transition, count: Array, env: Environment
-    ) -> Learner:
+    ) -> Noted[Learner]:
         if not env.one_step:
             learner = learner._replace(smoothing=self.next_noise(key, learner.smoothing))
 
@@ -133,53 +104,29 @@ class TD3(OffPolicy):
             limit = self.target_noise_clip
             noise = jnp.clip(self.target_noise * learner.smoothing, -limit, limit)
             action = jnp.clip(self.act(learner.target_actor, env, key, seen) + noise, -1, 1)
-            return jnp.minimum(*(self.value(one, seen, action) for one in learner.target_critics))
+            return self.least_value(learner.target_critics, seen, action)
 
-        target = self.bootstrap(batch, next_value)
+        def improve(last: Noted[Learner]) -> Noted[Learner]:
+            improved = self._improve_actor(last.value, batch, count // self.delay, env)
+            return self.with_notes(improved, last.notes)
 
-        def loss(critics: Any) -> Array:
-            values = [self.value(critic, batch.observation, batch.action) for critic in critics]
-            return optax.l2_loss(jnp.stack(values) - target).mean()
+        fitted = self.fit_critics(learner, batch, self.bootstrap(batch, next_value), count)
+        return when((count + 1) % self.delay == 0, improve, fitted)
 
-        change, optimizer = self.gradient_step(self.learning_rate).update(
-            jax.grad(loss)(learner.critics), learner.critic_optimizer
-        )
-        critics = optax.apply_updates(learner.critics, change)
-        learner = learner._replace(critics=critics, critic_optimizer=optimizer)
-        due = (count + 1) % self.delay == 0
-        return when(due, lambda last: self._improve_actor(last, batch, env), learner)
-
-    def _improve_actor(self, learner: Learner, batch: Transition, env: Environment) -> Learner:
-        def loss(actor: Any) -> Array:
-            logits = self._logits(actor, env, batch.observation)
+    def _improve_actor(
+        self, learner: Learner, batch: Transition, count: Array, env: Environment
+    ) -> Noted[Learner]:
+        def loss(actor: Any) -> tuple[Array, None]:
+            logits = self.actor_outputs(actor, batch.observation, action_size(env))
             value = self.value(learner.critics[0], batch.observation, jnp.tanh(logits))
-            return self.saturation_penalty * jnp.mean(logits**2) - value.mean()
+            return self.saturation_penalty * jnp.mean(logits**2) - value.mean(), None
 
-        rate = self.learning_rate if self.actor_learning_rate is None else self.actor_learning_rate
-        change, optimizer = self.gradient_step(rate).update(
-            jax.grad(loss)(learner.actor), learner.actor_optimizer
-        )
-        actor = optax.apply_updates(learner.actor, change)
-        learner = learner._replace(actor=actor, actor_optimizer=optimizer)
+        (learner, notes), _ = self.fit_actor(learner, loss, count)
         if env.one_step:
-            return learner
-        target_actor, target_critics = optax.incremental_update(
-            (actor, learner.critics),
+            return Noted(learner, notes)
+        actor, critics = optax.incremental_update(
+            (learner.actor, learner.critics),
             (learner.target_actor, learner.target_critics),
             self.target_rate,
         )
-        return learner._replace(target_actor=target_actor, target_critics=target_critics)
-
-    def _logits(self, actor: Any, env: Environment, observation: Observation) -> Any:
-        features = observation.features
-        return self.network("actor", features.shape[-1], _size(env)).apply(actor, features)
-
-    def _critic(self, features: int, size: int) -> nn.Module:
-        """The paper's widths tell features from actions, so they are worked out here."""
-        hidden = self.widths(2 * features + size, PAPER_CRITIC_WIDTH)
-        return self.carrying(hidden=hidden).network("critic", features + size, 1)
-
-
-def _size(env: Environment) -> int:
-    assert isinstance(env.actions, Continuous)
-    return env.actions.size
+        return Noted(learner._replace(target_actor=actor, target_critics=critics), notes)

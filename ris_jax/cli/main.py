@@ -37,7 +37,8 @@ objective: {objectives}
 name:     {figures}
 budget:   quick, standard, full
 fields:   bits, seed, seeds, steps, samples, methods, designs, refine, mat, lean, preset, cluster,
-          out, overwrite, workers, and FIELD under scenario., agent., surface., objective., cluster.
+          out, overwrite, tensorboard, workers,
+          and FIELD under scenario., agent., surface., objective. and cluster.
 options:  -m                sweep over comma-separated values, one folder for each job
           --config-dir DIR  your own config files, which win over the package's
           --show-config     print every field's resolved value and stop; --cfg job does so in YAML

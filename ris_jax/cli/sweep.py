@@ -17,7 +17,7 @@ from ris_jax.experiments.formats import read_json
 from ris_jax.experiments.plans import Plan
 
 LABEL_LENGTH = 48
-OUTPUT_FIELDS = ("out", "mat", "lean", "overwrite", "steps")
+OUTPUT_FIELDS = ("out", "mat", "lean", "overwrite", "tensorboard", "steps")
 """More steps continue a job, so like the others they name no folder unless they are swept."""
 
 

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     solutions: Any
     """Stacked over draws; for an agent, its first seed's."""
     seconds_per_sample: float
+    settings: Mapping[str, float] | None = None
 
 
 class Tally:
@@ -118,6 +119,7 @@ def compare(
             jax.tree.map(lambda *seeds: np.stack(seeds), *tally.scores[name]),
             tally.solutions[name],
             float(took / count),
+            row.settings,
         )
         for (name, row), took in zip(methods.items(), seconds, strict=True)
     }
@@ -139,7 +141,7 @@ def _compile(
     """Side by side, and all before any is timed. The last take longest, so they go first."""
     release_freed()
     started = {
-        name: threads.submit(design.lower(row.ways[0], scenario, chunk).compile)
+        name: threads.submit(design.jitted.lower(row.ways[0], scenario, chunk).compile)
         for name, row in reversed(list(methods.items()))
         if isinstance(row.ways[0], Partial)
     }

@@ -1,6 +1,7 @@
-"""Compiling sooner where a program runs too little to repay the optimiser."""
+"""Compiling sooner: on a CPU, XLA's last passes cost more time than they save."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -8,26 +9,33 @@ import jax
 
 from ris_jax.cores import on_cpu
 
-UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
-"""On a CPU, programs then compile up to six times sooner and run about three times slower."""
+LEVEL = "xla_backend_optimization_level"
+BRIEF, USUAL = 0, 1
+"""Against XLA's own 3, level 1 compiles up to 2.5 times sooner and runs about as fast. Level 0
+compiles sooner still and runs three times slower, which suits a program that runs once."""
 
 
-def as_flags(options: dict[str, Any]) -> str:
-    """Compiler options as ``XLA_FLAGS`` takes them."""
-    return " ".join(f"--{name}={str(value).lower()}" for name, value in options.items())
+class Program:
+    """`jax.jit` at this level on a CPU, unless ``XLA_FLAGS`` sets one.
 
+    Compiled code cannot call it.
+    """
 
-class BriefProgram:
-    """`jax.jit` with `UNOPTIMISED` on a CPU. It cannot be called from compiled code."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], level: int = USUAL, **options: Any) -> None:
+        self.function, self.level, self.options = function, level, options
         functools.update_wrapper(self, function)
 
     @functools.cached_property
     def jitted(self) -> Any:
         """Made on first use, so that an import starts no backend."""
-        return jax.jit(self.function, compiler_options=UNOPTIMISED if on_cpu() else None)
+        ours = on_cpu() and LEVEL not in os.environ.get("XLA_FLAGS", "")
+        chosen = {LEVEL: self.level} if ours else None
+        return jax.jit(self.function, compiler_options=chosen, **self.options)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.jitted(*arguments)
+
+
+def brief(function: Callable[..., Any]) -> Program:
+    """A program that runs too little to repay any optimising."""
+    return Program(function, BRIEF)

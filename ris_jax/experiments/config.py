@@ -107,6 +107,10 @@ def prepared(
         raise InputError(f"{name} does not apply to scenario={scenario.name}")
     if isinstance(scenario, Downlink):
         check_informed(bool(scenario.pilots), own)
+        if scenario.frames and settings.designs:
+            raise InputError("designs does not go with scenario.frames: name a solver in methods")
+        if scenario.pilots and settings.refine and agent and agent.inputs == "vector":
+            raise InputError(f"refine needs an estimate of the channels, and {agent.name} has none")
     for name in set(own) & {*baselines, *(agent.policies() if agent else ())}:
         raise InputError(f"methods: two methods are named {name}")
     if agent:

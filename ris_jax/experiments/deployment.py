@@ -20,6 +20,7 @@ from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.mixtures import Evidence
 from ris_jax.scenarios.base import Scenario
 from ris_jax.scenarios.downlink import Downlink, Draw, pilots
+from ris_jax.scenarios.downlink.regimes import Known, Piloted
 from ris_jax.solvers import Design
 
 
@@ -37,15 +38,14 @@ class Policy:
         if (action_mask is None) != (blank.allowed is None):
             need = "needs" if action_mask is None else "has no"
             raise InputError(f"scenario={self.scenario.name} {need} action_mask")
-        act = functools.partial(self._act, jax.random.key(0))
+        act: Callable[..., Array] = functools.partial(self._act, jax.random.key(0))
         if self.agent.inputs == "vector":
             features = jnp.asarray(features, float)
             if features.shape[-1:] != blank.features.shape:
                 raise InputError(
                     f"an observation has {len(blank.features)} features, not {features.shape}"
                 )
-            for _ in features.shape[:-1]:
-                act = jax.vmap(act)
+            act = _over(features.shape[:-1], act)
         return act(
             Observation(features, None if action_mask is None else jnp.asarray(action_mask, bool))
         )
@@ -106,8 +106,9 @@ class DownlinkPolicy(Policy):
                 Draw(links, None),
             )
             policy = functools.partial(self.way, self.agent, self.weights, environment)
-            design = scenario.follow(discrete, policy, key, draw)
-            design = scenario.refine(draw, design, self.refine) if self.refine else design
+            regime = (Piloted if scenario.pilots else Known)(scenario)
+            design = regime.follow(discrete, policy, key, draw)
+            design = regime.refine(draw, design, self.refine) if self.refine else design
             return design._replace(precoder=design.precoder * db_to_amplitude(power_dbm - 30))
 
         batch = links.direct.shape[:-2]
@@ -147,7 +148,7 @@ class DownlinkPolicy(Policy):
             sizes = {"pilots": self.scenario.sounding.probes * sizes["users"]} | sizes
         common = {name: getattr(self.scenario, name) for name in Downlink.defaults()}
         # A channel model's own checks, such as of positions, do not bind channels from elsewhere.
-        _Given.from_fields(common | sizes)
+        _Given.from_fields(common | sizes | {"columns": None})
         return self.scenario.carrying(**sizes)
 
 
@@ -184,6 +185,12 @@ class ProbingPolicy(DownlinkPolicy):
             raise InputError(f"all {probes} probes are answered; start(probes=N) allows more")
         return self._follow("hear", memory, answer)
 
+    def next_frame(self, memory: Evidence) -> Evidence:
+        """The memory one frame later, ready for that frame's probes."""
+        if not self.scenario.frames:
+            raise InputError("the policy was trained on users who stand still; call start again")
+        return self._follow("age", memory)
+
     def design(self, memory: Evidence) -> Any:
         """``.precoder`` in √W and ``.reflection``."""
         precoder, setting = self._follow("design", memory)
@@ -207,6 +214,8 @@ class ProbingPolicy(DownlinkPolicy):
         def one(memory: Evidence, *answers: Array) -> Any:
             if step == "design":
                 return listener.design(listener.key, memory)
+            if step == "age":
+                return listener.prior.age(memory)
             reflection = listener.sounding.realised(listener.probe(listener.key, memory))
             if step == "probe":
                 return reflection
@@ -228,6 +237,10 @@ class _Given(Downlink):
         shapes = [(g, k, m, n)] if self.cascade else [(g, m, n), (g, k, m)]
         form = Cascade if self.cascade else Channels
         return form._make(jnp.zeros(shape, complex) for shape in ((k, n), *shapes))
+
+    @override
+    def advance(self, key: PRNGKeyArray, state: AnyChannels) -> AnyChannels:
+        return state
 
 
 def load_policy(
@@ -259,7 +272,7 @@ def load_policy(
     require_known(method or agent.name, agent.policies(), "method")
     parts = scenario, agent, agent.policies()[method or agent.name], weights
     rounds = config["refine"] if refine is None else checked("refine", refine, Natural)
-    if isinstance(scenario, Downlink):
+    if isinstance(scenario, Downlink) and not (scenario.pilots and agent.inputs == "vector"):
         return (ProbingPolicy if scenario.pilots else DownlinkPolicy)(*parts, refine=rounds)
     if rounds:
         raise InputError(f"refine does not apply to scenario={scenario.name}")

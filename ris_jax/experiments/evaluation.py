@@ -11,14 +11,15 @@ from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents.base import Act, Agent, Weights
 from ris_jax.cores import on_cpu
+from ris_jax.experiments.compiling import Program, brief
 from ris_jax.experiments.memory import require_room, tree_bytes
 from ris_jax.experiments.sharding import across_devices, padded_rows, spread
 from ris_jax.fields import InputError
 from ris_jax.scenarios.base import Method, Part, Scenario, draw_keys
 from ris_jax.scenarios.downlink import Downlink
+from ris_jax.scenarios.downlink.frames import routes
 
 CHUNK_BYTES = 8 << 20
-CHUNK_DRAWS = 256
 ACCELERATOR_WIDTH = 32
 """How many times larger a chunk is on a GPU or TPU, which has no cache to stay within."""
 
@@ -65,13 +66,13 @@ def policy_method(act: Act, agent: Agent, weights: Weights) -> Partial:
     return Partial(_policy_function(act), agent, weights)
 
 
-@jax.jit
+@Program
 def design(method: Partial, scenario: Scenario, chunk: Chunk) -> Any:
     """`Chunk.design`, with the draws spread over the devices."""
     return across_devices(lambda part: part.design(method, scenario), chunk)
 
 
-@jax.jit
+@Program
 def score(scenario: Scenario, chunk: Chunk, solutions: Any) -> dict[str, Array]:
     """`Chunk.score`, with the draws spread over the devices."""
     return across_devices(lambda part: part[0].score(scenario, part[1]), (chunk, solutions))
@@ -83,7 +84,7 @@ def chunks(
     """The test draws from `first` on, so many at a time that working memory stays bounded."""
     draw_bytes = tree_bytes(jax.eval_shape(type(scenario).draw, scenario, key))
     width = 1 if on_cpu() else ACCELERATOR_WIDTH
-    each = np.clip(width * CHUNK_BYTES // max(draw_bytes, 1), 1, width * CHUNK_DRAWS)
+    each = np.clip(width * CHUNK_BYTES // max(draw_bytes, 1), 1, width * scenario.chunk_draws)
     largest = int(each) * jax.local_device_count()
     # Chunks of one size share a program; evening them out leaves the least padding.
     size = -(-count // -(-count // largest))
@@ -105,19 +106,25 @@ def check_exportable(scenario: Scenario, count: int) -> None:
     """Refuse, without compiling, draws that make no channel file or that memory cannot hold."""
     if not isinstance(scenario, Downlink):
         raise InputError(f"scenario={scenario.name} has no channel matrices to write to a file")
-    one_draw = jax.eval_shape(lambda: scenario.draw(jax.random.key(0)).true)
-    require_room(count * tree_bytes(one_draw), "the channels need", "lower samples")
+    one_frame = tree_bytes(jax.eval_shape(lambda: scenario.channels(jax.random.key(0))))
+    require_room(count * (scenario.frames or 1) * one_frame, "the channels need", "lower samples")
 
 
-def channel_arrays(scenario: Scenario, key: PRNGKeyArray, count: int) -> dict[str, np.ndarray]:
+def channel_arrays(scenario: Any, key: PRNGKeyArray, count: int) -> dict[str, np.ndarray]:
     """The test draws of this key, as the arrays of a channel file."""
     arrays = None
     for rows, chunk in chunks(scenario, key, count):
-        arrays = filled(arrays, chunk.problems.true._asdict(), rows, count)
-    return arrays or {}
+        links = routes(scenario, chunk.problems) if scenario.frames else chunk.problems.true
+        arrays = filled(arrays, links._asdict(), rows, count)
+    assert arrays
+    if scenario.frames and "bs_ris" in arrays:
+        held = arrays["bs_ris"][:, :1]
+        if all((route == route[:1]).all() for route in arrays["bs_ris"]):
+            arrays["bs_ris"] = held.copy()
+    return arrays
 
 
-@jax.jit
+@brief
 def _chunk_keys(key: PRNGKeyArray, indices: Array) -> tuple[Array, Array, Array]:
     problem_key, design_key, score_key = jax.random.split(key, 3)
     return problem_key, draw_keys(design_key, indices), draw_keys(score_key, indices)

@@ -19,9 +19,13 @@ from ris_jax.fields import InputError
 CONFIG, RESULT, SOLUTION, POLICY = "config.json", "result.json", "solution.npz", "policy.npz"
 SCORES, SEEN, SCORING = "scores.npz", "seen_draws.npz", ".scoring"
 CURVE, CHECKPOINTS, CHANNELS = "learning_curve", "checkpoints", "channels.npz"
+LOG, BOARD = "training", "tensorboard"
 JOB, ERROR = "job.txt", "error.txt"
 FLIGHT_FILES: tuple[str, ...] = ("flight_above.p[nd][gf]", "flight_3d.p[nd][gf]", "flight_map.csv")
 FLIGHT_FILES += ("flight_places.csv", "flight_path_*.csv")
+TRACK_FILES = tuple(
+    f"{stem}.{kind}" for stem in ("over_time", "paths") for kind in ("png", "pdf", "csv")
+)
 GRID = "grid"
 """The command of a folder that holds a grid's checkpoints, and its points as subfolders."""
 

@@ -1,14 +1,15 @@
 """The one host loop: it trains in chunks, and between them validates, reports and saves."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from ris_jax.agents.base import Weights
+from ris_jax.agents.base import Noted, Weights
 from ris_jax.experiments import checkpoints, programs
 from ris_jax.experiments.evaluation import Chunk, load_chunk
 from ris_jax.experiments.experiment import Experiment
@@ -23,6 +24,7 @@ from ris_jax.experiments.statistics import interval
 from ris_jax.fields import InputError
 
 CHUNK_SECONDS = 1.0
+LOGS_PER_VALIDATION, LOGGED_SEEDS = 5, 16
 SAVE_SECONDS = 540.0
 WORTH_SAVING_SECONDS = 60.0
 """A lean run that took longer saves at its end, in case its scoring is interrupted."""
@@ -32,13 +34,19 @@ class TrainingDivergedError(InputError):
     """A value became NaN or infinite. The checkpoints from before that are untouched."""
 
 
+type Rows = list[dict[str, float]]
+type Watch = Callable[[int, Sequence[Rows], Sequence[Rows]], None]
+"""Told the step, and each point's learning curve and training log, whenever one has grown."""
+
+
 class Fitted(NamedTuple):
     """Each seed's selected weights, stacked, and how they came about."""
 
     weights: Weights
     steps: list[int]
     """The step at which each seed's weights were selected."""
-    curve: list[dict[str, float]]
+    curve: Rows
+    log: Rows
     seconds: float
 
 
@@ -81,7 +89,7 @@ def check_trainable(points: Sequence[Experiment]) -> None:
 
 
 def fit(
-    points: Sequence[Experiment], folder: Path, progress: Progress, lean: bool = False
+    points: Sequence[Experiment], folder: Path, progress: Progress, watch: Watch, lean: bool = False
 ) -> list[Fitted]:
     """Train all `points` up to ``steps``, from the newest checkpoint in `folder` if it has one.
 
@@ -91,18 +99,24 @@ def fit(
     stride, last = run.agent.steps_per_iteration, last_iteration(points[0])
     validate_every = max(points[0].settings.eval_every // stride, 1)
     save_every = max(last // 10, 1)
+    log_every = max(validate_every // LOGS_PER_VALIDATION, 1)
     if not run.start() and not lean:
         run.save()
+    watch(run.step, run.curves, run.logs)
     length = 1
     with HeldSignals() as signals, progress.bar("training", last * stride) as show:
         while run.iteration < last:
             to_next = [every - run.iteration % every for every in (validate_every, save_every)]
+            to_next.append(log_every - run.iteration % validate_every % log_every)
             count = min(length, last - run.iteration, *to_next)
             seconds = run.advance(count)
             # Short chunks keep signals answered; their lengths never change a result.
             length = int(np.clip(count * CHUNK_SECONDS / seconds, 1, 8 * length))
             if run.iteration % validate_every == 0:
                 run.validate()
+            if run.iteration % validate_every % log_every == 0:
+                run.log()
+                watch(run.step, run.curves, run.logs)
             show(run.step)
             due = not lean and (run.iteration % save_every == 0 or run.iteration == last)
             due |= run.iteration == last and run.seconds > WORTH_SAVING_SECONDS
@@ -116,6 +130,9 @@ def fit(
     # After the last save, so that a longer run passes through the same states as a single one.
     if run.iteration % validate_every:
         run.validate()
+        if run.iteration % validate_every % log_every:
+            run.log()
+        watch(run.step, run.curves, run.logs)
     return run.finish()
 
 
@@ -130,7 +147,10 @@ class _Run:
         self.device_seeds, self.varied = spread((self.seeds, varied))
         self.directory, self.progress = folder / CHECKPOINTS, progress
         self.iteration, self.seconds, self.saved_at = 0, 0.0, time.monotonic()
-        self.curves: list[list[dict[str, float]]] = [[] for _ in points]
+        self.curves: list[Rows] = [[] for _ in points]
+        self.logs: list[Rows] = [[] for _ in points]
+        self.no_notes = np.zeros((len(self.seeds), 2, len(agent.noted)), jnp.result_type(float))
+        self.notes = spread(self.no_notes)
 
     def start(self) -> bool:
         """Whether a checkpoint was there to start from."""
@@ -156,6 +176,9 @@ class _Run:
         self.iteration, state, notes = saved
         self.states, self.best = spread(jax.tree.map(lambda leaf: leaf[rows], state))
         self.curves, self.seconds = notes["curves"], notes["seconds"]
+        self.logs = notes.get("logs", self.logs)
+        if np.shape(sums := notes.get("sums", []))[1:] == self.no_notes.shape[1:]:
+            self.notes = spread(np.array(sums, self.no_notes.dtype)[rows])
         self.progress.say(f"resuming at step {self.step:,}")
         return True
 
@@ -168,8 +191,9 @@ class _Run:
             (np.int32(self.iteration), np.int32(self.iteration + count)), len(self.seeds)
         )
         began = time.perf_counter()
-        self.states = jax.block_until_ready(
-            programs.train_chunk(self.agent, self.scenario, self.states, start, stop, self.varied)
+        going = Noted(self.states, self.notes)
+        self.states, self.notes = jax.block_until_ready(
+            programs.train_chunk(self.agent, self.scenario, going, start, stop, self.varied)
         )
         seconds = time.perf_counter() - began
         self.iteration += count
@@ -189,12 +213,20 @@ class _Run:
         mean = float(np.mean([curve[-1]["mean"] for curve in self.curves]))
         self.progress.say(f"step {self.step:>12,}  validation {mean:.4g} {metric.unit}")
 
+    def log(self) -> None:
+        """A row for each seed, with the means since its last."""
+        for log, own in zip(self.logs, self._by_point(self.notes), strict=True):
+            for seed, (sums, counts) in zip(self.seeds[:LOGGED_SEEDS], own, strict=False):
+                means = (sums / np.where(counts > 0, counts, np.nan)).tolist()
+                named = dict(zip(self.agent.noted, means, strict=True))
+                log.append({"step": self.step, "seed": int(seed), **named})
+        self.notes = spread(self.no_notes)
+
     def save(self) -> None:
         self._require_finite()
-        state, notes = (
-            _State(self.states, self.best),
-            {"curves": self.curves, "seconds": self.seconds},
-        )
+        notes = {"curves": self.curves, "logs": self.logs, "seconds": self.seconds}
+        notes["sums"] = np.asarray(self.notes)[: self.count].tolist()
+        state = _State(self.states, self.best)
         checkpoints.save(self.directory, self.iteration, state, self.count, notes)
         self.saved_at = time.monotonic()
 
@@ -206,7 +238,7 @@ class _Run:
         steps = (
             self._by_point(self.best.iteration).astype(np.int64) * self.agent.steps_per_iteration
         )
-        each = zip(weights, steps.tolist(), self.curves, strict=True)
+        each = zip(weights, steps.tolist(), self.curves, self.logs, strict=True)
         return [Fitted(*point, self.seconds) for point in each]
 
     def _by_point(self, rows: Any) -> np.ndarray:
@@ -233,4 +265,4 @@ def _validation_draws(experiment: Experiment, seed: int) -> Chunk:
 
 
 def _stack(trees: list[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: jax.numpy.stack(leaves), *trees)
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)

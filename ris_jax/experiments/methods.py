@@ -11,15 +11,16 @@ from jax.tree_util import Partial
 from jaxtyping import Array
 
 from ris_jax.agents.base import Weights
-from ris_jax.experiments.compiling import BriefProgram
+from ris_jax.experiments.compiling import brief
 from ris_jax.experiments.designs import read_designs
 from ris_jax.experiments.evaluation import Chunk, policy_method
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.memory import require_room, tree_bytes
 from ris_jax.experiments.policies import each_seed
+from ris_jax.experiments.tuning import best_settings
 from ris_jax.fields import InputError
 from ris_jax.scenarios.base import Kind, Method, Scenario, WithPrior
-from ris_jax.scenarios.downlink import Downlink, Draw, pilots
+from ris_jax.scenarios.downlink import Downlink, Draw, pilots, tracking
 from ris_jax.scenarios.downlink.methods import call_solver, own_method
 from ris_jax.solvers import Design, Problem
 
@@ -37,6 +38,8 @@ class Row(NamedTuple):
     kind: Kind
     ways: Sequence[Partial | OnHost]
     """One for each of its seeds."""
+    settings: Mapping[str, float] | None = None
+    """Those that tuning gave it."""
 
 
 def table_rows(experiment: Experiment, weights: Weights | None = None) -> dict[str, Row]:
@@ -57,12 +60,12 @@ def table_rows(experiment: Experiment, weights: Weights | None = None) -> dict[s
             elif settings.refine:
                 rows[name], rows[name + UNREFINED] = _refined(own, settings.refine), own
     for name in experiment.baselines:
-        rows[name] = Row(scenario.kind_of(name), [_ready(experiment, scenario.methods()[name])])
+        rows[name] = _ready(experiment, scenario.kind_of(name), scenario.methods()[name])
         if settings.refine and name in ALSO_REFINED:
             rows[name + REFINED] = _refined(rows[name], settings.refine)
     if isinstance(scenario, Downlink):
         for name, solver in experiment.own_solvers.items():
-            rows[name] = Row("solver", [_own_way(experiment, solver)])
+            rows[name] = _own_row(experiment, solver)
         for name, designs in imported_designs(experiment).items():
             while name in rows:
                 name += "_imported"
@@ -97,6 +100,7 @@ def check_scorable(experiment: Experiment) -> None:
     if isinstance(scenario, Downlink):
         shape = scenario.surface.shape(scenario.surfaces, scenario.elements)
         each = 8 * (int(np.prod(shape)) + scenario.antennas * scenario.users)
+        each *= scenario.frames or 1
     else:
         each = tree_bytes(jax.eval_shape(one_solution))
     each += 4 * settings.seeds * len(scenario.metrics)
@@ -107,14 +111,18 @@ def check_scorable(experiment: Experiment) -> None:
     )
 
 
-def _ready(experiment: Experiment, method: Method) -> Partial:
+def _ready(experiment: Experiment, kind: Kind, method: Method) -> Row:
     if not isinstance(method, WithPrior):
-        return Partial(method)
-    prior = _learn(Partial(method.learn), experiment.scenario, experiment.prior_key)
-    return Partial(method.apply, jax.device_get(prior))
+        return Row(kind, [Partial(method)])
+    scenario, key = experiment.scenario, experiment.prior_key
+    prior = jax.device_get(_learn(Partial(method.learn), scenario, key))
+    tuning_key = jax.random.fold_in(key, 2**16)
+    settings = best_settings(method, prior, scenario, tuning_key, experiment.sample_count)
+    shown = {name: float(str(value)) for name, value in settings.items()}
+    return Row(kind, [Partial(method.apply, prior, settings)], shown)
 
 
-@BriefProgram
+@brief
 def _learn(learn: Partial, scenario: Scenario, key: Array) -> Any:
     return learn(scenario, key)
 
@@ -126,31 +134,42 @@ def _refined(row: Row, rounds: int) -> Row:
 def _then_refine(
     method: Partial, rounds: int, scenario: Downlink, keys: Array, draws: Draw
 ) -> Design:
-    return jax.vmap(scenario.refine, (0, 0, None))(draws, method(scenario, keys, draws), rounds)
+    return jax.vmap(scenario.regime.refine, (0, 0, None))(
+        draws, method(scenario, keys, draws), rounds
+    )
 
 
-def _own_way(experiment: Experiment, solver: Any) -> Partial | OnHost:
+def _own_row(experiment: Experiment, solver: Any) -> Row:
     """Compiled if JAX can trace it, and otherwise called draw by draw with NumPy arrays."""
     scenario: Any = experiment.scenario
-    if scenario.pilots:
-        listener = pilots.learned(solver, scenario, experiment.prior_key)
-        way = Partial(pilots.listen, jax.device_get(listener))
-        on_host = functools.partial(pilots.call_listener, listener, on_host=True)
+    if not scenario.pilots:
+        method = scenario.regime.lifted(own_method(solver))
+    elif scenario.frames:
+        method = tracking.tracking(solver)
     else:
-        way, on_host = Partial(own_method(solver)), functools.partial(call_solver, solver)
+        method = pilots.listening(functools.partial(pilots.learned, solver), solver.options)
 
-    def traced(way: Partial, scenario: Downlink) -> Design:
+    def traced(scenario: Downlink) -> Design:
         keys = jax.random.split(jax.random.key(0), 1)
-        return way(scenario, keys, jax.vmap(scenario.draw)(keys))
+        return method(scenario, keys, jax.vmap(scenario.draw)(keys))
 
     try:
-        jax.eval_shape(traced, way, scenario)
+        jax.eval_shape(traced, scenario)
     except InputError:
         raise
     # Libraries fail on a tracer in many ways. A fault of the solver's own shows again on the host.
-    except Exception:
-        return functools.partial(_draw_by_draw, scenario, on_host)
-    return way
+    except Exception as error:
+        if scenario.frames or getattr(solver, "options", None):
+            raise InputError(
+                f"methods: JAX must be able to trace {solver.__name__}, if it has options or users "
+                f"move: {error!s:.200}"
+            ) from error
+        on_host = functools.partial(call_solver, solver)
+        if scenario.pilots:
+            listener = pilots.learned(solver, scenario, experiment.prior_key)
+            on_host = functools.partial(pilots.call_listener, listener, on_host=True)
+        return Row("solver", [functools.partial(_draw_by_draw, scenario, on_host)])
+    return _ready(experiment, "solver", method)
 
 
 def _draw_by_draw(

@@ -98,6 +98,8 @@ def load_weights(run: Path, experiment: Experiment) -> Weights:
     assert agent
     shapes = programs.policy_shapes(agent, scenario, experiment.seed_numbers)
     arrays = _read(run / POLICY)
+    # Format 1 had no fine-tuning, so its axis-aligned tree comes from the actor.
+    arrays = {name.replace("actor.", "axis.", 1): one for name, one in arrays.items()} | arrays
     try:
         return from_arrays(arrays, shapes)
     except ValueError as error:

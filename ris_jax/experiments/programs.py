@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from ris_jax.agents.base import Agent
-from ris_jax.experiments.compiling import BriefProgram
+from ris_jax.experiments.compiling import Program, brief
 from ris_jax.experiments.evaluation import Chunk, policy_method
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.sharding import across_devices
@@ -24,7 +24,7 @@ class Selection(NamedTuple):
     iteration: Array
 
 
-@BriefProgram
+@brief
 def initialise(
     agent: Agent, scenario: Scenario, seeds: Array, varied: Any = None
 ) -> tuple[Any, Selection]:
@@ -41,11 +41,11 @@ def initialise(
     return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), started)
 
 
-@functools.partial(jax.jit, donate_argnames="states")
+@functools.partial(Program, donate_argnames="states")
 def train_chunk(
     agent: Agent, scenario: Scenario, states: Any, start: Array, stop: Array, varied: Any = None
 ) -> Any:
-    """Advance every seed from iteration `start` to `stop`."""
+    """Advance every seed from iteration `start` to `stop`. States may be `Noted`."""
 
     def one(agent: Agent, scenario: Scenario, state: Any) -> Any:
         return agent.train_chunk(state, start, stop, scenario.environment(agent.discrete), scenario)
@@ -53,7 +53,7 @@ def train_chunk(
     return _each_member(one, agent, scenario, varied, states)
 
 
-@jax.jit
+@Program
 def validate(
     agent: Agent,
     scenario: Scenario,
@@ -78,14 +78,14 @@ def validate(
     return _each_member(one, agent, scenario, varied, inputs, in_turn=True)
 
 
-@jax.jit
+@Program
 def all_finite(states: Any) -> Array:
     """For each seed, whether no weight, optimiser moment or stored step is NaN or infinite."""
     floats = [x for x in jax.tree.leaves(states) if jax.dtypes.issubdtype(x.dtype, jnp.inexact)]
     return jnp.stack([jnp.isfinite(x).all(tuple(range(1, x.ndim))) for x in floats]).all(0)
 
 
-@jax.jit
+@Program
 def finish(agent: Agent, scenario: Scenario, weights: Any, seeds: Array, varied: Any = None) -> Any:
     """`Agent.finish` for each seed."""
 
@@ -100,7 +100,7 @@ def finish(agent: Agent, scenario: Scenario, weights: Any, seeds: Array, varied:
 def policy_shapes(agent: Agent, scenario: Scenario, seeds: Any) -> Any:
     """The shapes of the finished weights, found without compiling."""
     _, best = initialise.jitted.eval_shape(agent, scenario, seeds)
-    return finish.eval_shape(agent, scenario, best.weights, seeds)
+    return finish.jitted.eval_shape(agent, scenario, best.weights, seeds)
 
 
 def _each_member(

@@ -45,6 +45,8 @@ def summarise(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> dict[s
         entry["seconds_per_sample"] = outcome.seconds_per_sample
         # A scenario that has violations among its metrics replaces this count below.
         entry["violations"] = int(np.any(outcome.scores.get("violations", [[0]]), 0).sum())
+        if outcome.settings:
+            entry["settings"] = dict(outcome.settings)
         if outcome.kind == "agent":
             entry["per_seed"] = values.mean(1, dtype=np.float64).tolist()
         if reference:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from ris_jax.experiments.compiling import UNOPTIMISED, as_flags
+from ris_jax.experiments.compiling import BRIEF, LEVEL
 from ris_jax.figures.plan import Budget
 
 WORKER = "ris_jax.figures.worker"
@@ -20,9 +20,9 @@ def run_workers(count: int, name: str, budget: Budget, out: Path, quiet: bool) -
     for setting in ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"):
         if (value := jax.config.values[setting]) is not None:
             environment[setting.upper()] = str(value)
-    if not budget.converges:
+    if not budget.converges and LEVEL not in os.environ.get("XLA_FLAGS", ""):
         # Runs this short are nearly all compilation.
-        environment["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {as_flags(UNOPTIMISED)}"
+        environment["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{LEVEL}={BRIEF}"
     # -P keeps the user's own modules in the current folder from shadowing any library.
     command = [sys.executable, "-P", "-m", WORKER, name, budget.name, str(out), str(int(quiet))]
     with contextlib.ExitStack() as stack:

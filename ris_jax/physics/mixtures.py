@@ -3,6 +3,8 @@
 Through each surface, a user's cascade is ``gain · signature ⊗ beam`` plus white scattering. The
 signature is one of a set, and the gain and the direct link are Gaussian. Probes are whitened
 against the direct link and the scattering, after which each adds one term to every likelihood.
+
+Where users move, a frame's prior weights come from the frame before, and a gain's phase is unknown.
 """
 
 from collections.abc import Callable
@@ -18,6 +20,7 @@ EXAMPLES = 12_288
 """Of users, in as many draws as that takes."""
 BATCH, ROUNDS = 64, 12
 LEAST = 1e-12
+FAVOUR = 2.0
 
 type Links = tuple[Complex[Array, "users antennas"], Array]
 """The direct link, and the cascade ``[surfaces, users, elements, antennas]``."""
@@ -51,6 +54,9 @@ class Evidence(NamedTuple):
     usual_answer: Complex[Array, "users antennas"]
     """What the probes have in common, which cannot be told from a direct link."""
     sent: Int[Array, ""]
+    carried: Float[Array, "surfaces users kinds"] | None = None
+    """Where users move, the log weights before this frame's probes."""
+    frame: Int[Array, ""] | None = None
 
 
 class Belief(NamedTuple):
@@ -64,7 +70,9 @@ class Belief(NamedTuple):
     direct: Complex[Array, "users antennas"]
 
 
-def no_evidence(mixture: Mixture, probes: int, users: int, views: int) -> Evidence:
+def no_evidence(
+    mixture: Mixture, probes: int, users: int, views: int, moving: bool = False
+) -> Evidence:
     """Room for so many probes, in each of which the users see `views` sets of coefficients."""
     (surfaces, kinds, parts), antennas = mixture.signatures.shape, mixture.beams.shape[1]
     row, answer = (views, 1 + surfaces * parts // 2), (users, antennas)
@@ -76,7 +84,19 @@ def no_evidence(mixture: Mixture, probes: int, users: int, views: int) -> Eviden
         jnp.zeros(row, complex),
         jnp.zeros(answer, complex),
         jnp.zeros((), int),
+        jnp.broadcast_to(mixture.log_weights, (surfaces, users, kinds)) if moving else None,
+        jnp.zeros((), int) if moving else None,
     )
+
+
+def next_frame(
+    evidence: Evidence, weights: Array, transitions: Float[Array, "surfaces kinds kinds"]
+) -> Evidence:
+    """No probes yet, and as the prior a belief's `weights` after one step of a Markov chain."""
+    assert evidence.frame is not None
+    carried = jnp.log(matmul(weights, transitions) + LEAST)
+    blank = jax.tree.map(jnp.zeros_like, evidence)
+    return blank._replace(carried=carried, frame=evidence.frame + 1)
 
 
 def probe_row(coefficients: Complex[Array, "surfaces views elements"]) -> Array:
@@ -105,33 +125,60 @@ def hear(
     heard = along(mixture.beams, answer)[..., None]
     match = heard.real * real + heard.imag * imaginary, heard.imag * real - heard.real * imaginary
     direct_gain = mixture.direct_variance * row[:, :1].conj()
-    return Evidence(
-        evidence.matches + jnp.stack(match),
-        evidence.energies + real**2 + imaginary**2,
-        evidence.rows.at[evidence.sent].set(row),
-        evidence.answers.at[evidence.sent].set(answer),
-        evidence.usual_row + direct_gain * row,
-        evidence.usual_answer + direct_gain * answer,
-        evidence.sent + 1,
+    return evidence._replace(
+        matches=evidence.matches + jnp.stack(match),
+        energies=evidence.energies + real**2 + imaginary**2,
+        rows=evidence.rows.at[evidence.sent].set(row),
+        answers=evidence.answers.at[evidence.sent].set(answer),
+        usual_row=evidence.usual_row + direct_gain * row,
+        usual_answer=evidence.usual_answer + direct_gain * answer,
+        sent=evidence.sent + 1,
     )
 
 
 def believe(mixture: Mixture, evidence: Evidence, trust: ArrayLike = 1.0) -> Belief:
     """The posterior, with the likelihood raised to the power `trust`."""
-    precision, mean = 1 / mixture.gain_variances, mixture.gain_means
-    spread, (real, imaginary) = 1 / (evidence.energies + precision), evidence.matches
+    prior = mixture.log_weights if evidence.carried is None else evidence.carried
+    fitted = _known_phase if evidence.carried is None else _any_phase
+    precision = 1 / mixture.gain_variances
+    spread = 1 / (evidence.energies + precision)
+    fit, real, imaginary, powers = fitted(mixture.gain_means, precision, spread, evidence)
+    weights = jax.nn.softmax(prior + trust * (fit + jnp.log(spread * precision)))
+    means = _combined(mixture.signatures, weights * real, weights * imaginary)
+    direct = evidence.usual_answer - _predicted(mixture, means, evidence.usual_row)
+    return Belief(weights, means, jnp.sum(weights * powers, -1), direct)
+
+
+def _known_phase(
+    mean: Array, precision: Array, spread: Array, evidence: Evidence
+) -> tuple[Array, ...]:
+    """Each kind's log likelihood, the two parts of its gain, and that gain's power."""
+    real, imaginary = evidence.matches
     # Around the prior's mean, or a narrow prior would leave the likelihood to rounding.
     first, second = real - evidence.energies * mean.real, imaginary - evidence.energies * mean.imag
     fit = mean.real * (real + first) + mean.imag * (imaginary + second)
-    fit += (first**2 + second**2) * spread + jnp.log(spread * precision)
-    weights = jax.nn.softmax(mixture.log_weights + trust * fit)
+    fit += (first**2 + second**2) * spread
     real, imaginary = mean.real + first * spread, mean.imag + second * spread
-    turned = parts_of(1j * whole_of(mixture.signatures))
-    means = whole_of(
-        matmul(weights * real, mixture.signatures) + matmul(weights * imaginary, turned)
-    )
-    direct = evidence.usual_answer - _predicted(mixture, means, evidence.usual_row)
-    return Belief(weights, means, jnp.sum(weights * (real**2 + imaginary**2), -1), direct)
+    return fit, real, imaginary, real**2 + imaginary**2
+
+
+def _any_phase(
+    mean: Array, precision: Array, spread: Array, evidence: Evidence
+) -> tuple[Array, ...]:
+    """Likewise, averaged over a uniform phase of the prior's mean."""
+    (real, imaginary), size = evidence.matches, jnp.abs(mean)
+    match, pull = real**2 + imaginary**2, spread * precision * size
+    log_average, shrink = phase_average(4 * pull**2 * match)
+    fit = spread * match - size * pull * evidence.energies + log_average
+    scale = spread + 2 * pull**2 * shrink
+    powers = pull**2 + spread * match * (2 * scale - spread)
+    return fit, scale * real, scale * imaginary, powers
+
+
+def phase_average(squared: Array) -> tuple[Array, Array]:
+    """Nearly ``log I0(x)`` less a constant, and ``I1(x) / (x · I0(x))``, from x² (Amos 1974)."""
+    root = jnp.sqrt(squared + 2.25)
+    return root - jnp.log(0.5 + root) / 2, 1 / (0.5 + root)
 
 
 def mean_cascade(mixture: Mixture, evidence: Evidence, belief: Belief) -> Array:
@@ -155,12 +202,18 @@ def doubt(
     With the roots of a belief's weights as sizes, a probe of this shape lights all that is likely,
     each part in its own way.
     """
-    phases = phasor(2 * jnp.pi * jax.random.uniform(key, (sizes.shape[-1], 1)))
-    return whole_of(matmul(sizes, parts_of(whole_of(mixture.signatures).conj() * phases)))
+    phases = phasor(-2 * jnp.pi * jax.random.uniform(key, sizes.shape[-1:]))
+    return _combined(mixture.signatures, sizes * phases.real, sizes * phases.imag).conj()
+
+
+def likeness(mixture: Mixture) -> Float[Array, "surfaces kinds kinds"]:
+    """The squared correlation of each two signatures, from 0 to 1."""
+    signatures = normalize(whole_of(mixture.signatures), -1)
+    return abs2(matmul(signatures, signatures.conj().mT))
 
 
 def fit_mixture(
-    key: PRNGKeyArray, example: Callable[[PRNGKeyArray], Links], kinds: int
+    key: PRNGKeyArray, example: Callable[[PRNGKeyArray], Links], kinds: int, moving: bool = False
 ) -> tuple[Mixture, Float[Array, ""]]:
     """A mixture for all users alike, and its unit: an element's root mean square along the beam.
 
@@ -188,7 +241,7 @@ def fit_mixture(
         jax.lax.map(along_beams, keys, batch_size=BATCH).swapaxes(0, 1), 1, 3
     )
     signatures, weights, means, variances, scatter = jax.lax.map(
-        lambda one: _cluster(one, kinds), examples
+        lambda one: _cluster(one, kinds, moving), examples
     )
     others = values[:, :-1].sum(1) / (max(beams.shape[1] - 1, 1) * power)
     off_beam = jnp.clip(others / scatter, 0, 1)
@@ -211,6 +264,12 @@ def whole_of(parts: Array) -> Array:
     return jax.lax.complex(*jnp.split(parts, 2, -1))
 
 
+def _combined(signatures: Array, real: Array, imaginary: Array) -> Array:
+    """Their sums with these complex weights."""
+    first, second = jnp.split(matmul(jnp.concatenate([real, imaginary], 1), signatures), 2, 1)
+    return whole_of(first) + 1j * whole_of(second)
+
+
 def _by_surface(row: Array, surfaces: int) -> Array:
     return row[:, 1:].reshape(len(row), surfaces, -1).swapaxes(0, 1)
 
@@ -220,7 +279,9 @@ def _predicted(mixture: Mixture, means: Array, row: Array) -> Array:
     return matmul(gains.T, mixture.beams)
 
 
-def _cluster(examples: Complex[Array, "count elements"], kinds: int) -> tuple[Array, ...]:
+def _cluster(
+    examples: Complex[Array, "count elements"], kinds: int, moving: bool
+) -> tuple[Array, ...]:
     """One surface's signatures, log weights, gains' means and variances, and what they leave."""
     count, elements = examples.shape
 
@@ -233,9 +294,14 @@ def _cluster(examples: Complex[Array, "count elements"], kinds: int) -> tuple[Ar
         kind, gain = nearest(signatures)
         return normalize((LEAST * signatures).at[kind].add(gain.conj()[:, None] * examples), 1)
 
-    signatures = jax.lax.fori_loop(0, ROUNDS, improve, normalize(examples[:kinds], 1))
+    seeds = examples[:kinds]
+    if moving:
+        # Strong users are the ones served, and being near, they also cross directions fastest.
+        luck = jax.random.gumbel(jax.random.key(0), (count,))
+        seeds = examples[jax.lax.top_k(FAVOUR * jnp.log(abs2(examples).sum(1)) + luck, kinds)[1]]
+    signatures = jax.lax.fori_loop(0, ROUNDS, improve, normalize(seeds, 1))
     kind, gain = nearest(signatures)
-    gain /= elements**0.5
+    gain = (jnp.abs(gain) + 0j if moving else gain) / elements**0.5
     members = jnp.bincount(kind, length=kinds) + 1e-3
     means = jax.ops.segment_sum(gain, kind, kinds) / members
     variances = jax.ops.segment_sum(abs2(gain - means[kind]), kind, kinds) / members

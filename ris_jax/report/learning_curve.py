@@ -1,14 +1,17 @@
-"""The learning curve: the greedy policy on validation draws, beside the test results."""
+"""The pictures of a training run: its learning curve, and what the agent noted."""
 
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.ticker import EngFormatter
 
 from ris_jax.experiments.writing import write_csv
 from ris_jax.report.style import COLOURS, figure
+
+PANELS_ACROSS = 3
 
 
 def plot_learning_curve(
@@ -48,3 +51,22 @@ def plot_learning_curve(
         names = list(result["methods"])
         test.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
         test.set(title=f"on {result['samples']} test draw(s)", xlim=(-0.5, len(names) - 0.5))
+
+
+def plot_training(stem: Path, log: Sequence[Mapping[str, float]]) -> None:
+    """A panel for each thing that the agent noted, with a line for each seed."""
+    columns = {name: np.array([row[name] for row in log]) for name in (log[0] if log else ())}
+    names = [name for name, values in list(columns.items())[2:] if np.isfinite(values).any()]
+    if not names:
+        return
+    down = -(-len(names) // PANELS_ACROSS)
+    with figure(stem, (7.16, 1.7 * down + 0.3)) as drawing:
+        for number, name in enumerate(names, 1):
+            axes, values = drawing.add_subplot(down, PANELS_ACROSS, number), columns[name]
+            for seed in np.unique(columns["seed"]):
+                own = (columns["seed"] == seed) & np.isfinite(values)
+                axes.plot(columns["step"][own], values[own], linewidth=1, color=COLOURS[0])
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            wide = 0 < 100 * np.nanmin(values) < np.nanmax(values)
+            axes.set(title=name.replace("_", " "), yscale="log" if wide else "linear")
+        drawing.supxlabel("environment steps", size="medium")

@@ -47,6 +47,16 @@ METHODS = {
     "lmmse": (4, 4),
     "lmmse_designed": (2, 2),
     "position_filter": (0, 3),
+    "sac": (2, 5),
+    "ddpg": (4, 2),
+    "strongest_user": (1, 6),
+    "search": (3, 2),
+    "anew": (4, 4),
+    "kalman": (5, 2),
+    "sweep": (6, 5),
+    "neighbours": (1, 1),
+    "outdated": (2, 2),
+    "perfect": (6, 6),
 }
 
 SETTINGS: dict[Any, Any] = {

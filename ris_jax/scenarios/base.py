@@ -20,18 +20,33 @@ type Kind = Literal["agent", "solver", "rule", "imported", "reference"]
 """A rule does not optimise, and a reference knows more than the other methods."""
 type Part = Literal["test", "validation"]
 CPU_BATCH, CPU_BATCH_BYTES = 8, 320 << 10
+CHUNK_DRAWS = 256
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class WithPrior:
     """A `Method` that first studies the scenario. A comparison does that once, and untimed."""
 
     learn: Callable[[Any, PRNGKeyArray], Any]
-    apply: Callable[[Any, Any, PRNGKeyArray, Any], Any]
-    """Takes what `learn` gave, and then a method's arguments."""
+    apply: Callable[[Any, Mapping[str, Any], Any, PRNGKeyArray, Any], Any]
+    """Takes what `learn` gave, the settings, and then a method's arguments."""
+    options: Mapping[str, tuple[float, ...]]
+    """Values in order for each setting, of which a comparison picks the best on training draws."""
+    draws: int = 64
+    """How many of those, or as many as the test has if that is fewer."""
+
+    @property
+    def middle(self) -> dict[str, int]:
+        """The place among each setting's values where that search begins."""
+        return {name: (len(values) - 1) // 2 for name, values in self.options.items()}
+
+    def settings(self, places: Mapping[str, int]) -> dict[str, np.float32]:
+        """The values at these places."""
+        return {name: np.float32(self.options[name][place]) for name, place in places.items()}
 
     def __call__(self, scenario: Any, keys: PRNGKeyArray, problems: Any) -> Any:
-        return self.apply(self.learn(scenario, jax.random.key(0)), scenario, keys, problems)
+        prior = self.learn(scenario, jax.random.key(0))
+        return self.apply(prior, self.settings(self.middle), scenario, keys, problems)
 
 
 def per_draw[Own, Problem, Solution](
@@ -135,6 +150,11 @@ class Scenario[Problem, Solution](Config):
     def tuning(self) -> str:
         """The file in ``conf/tuned`` that holds the agents' settings for this scenario."""
         return self.name
+
+    @property
+    def chunk_draws(self) -> int:
+        """The most draws that a core takes at a time."""
+        return CHUNK_DRAWS
 
     def prepared(self, seed: int, inputs: Inputs | None = None, trains: bool = False) -> Self:
         """This scenario with what a run decides: its seed, its agent's inputs, held-out draws."""

@@ -1,11 +1,11 @@
-"""Placing users and elements."""
+"""Placing users and elements, and keeping users who move within their regions."""
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ris_jax.fields import Config, InputError, NonNegative
-from ris_jax.physics.numerics import computed_once
+from ris_jax.physics.numerics import computed_once, normalize
 
 Vector = tuple[float, float, float]
 Region = tuple[Vector, NonNegative] | tuple[Vector, Vector]
@@ -36,6 +36,44 @@ def point_in(key: PRNGKeyArray, region: Region) -> Float[Array, " 3"]:
     if second.ndim == 0:
         return points_in_disc(key, 1, first, second)[0]
     return first + (second - first) * jax.random.uniform(key, (3,))
+
+
+def walk(
+    users: Float[Array, "users 3"], headings: Array, step_m: ArrayLike, regions: tuple[Region, ...]
+) -> tuple[Array, Array]:
+    """Positions and headings after one horizontal step, within no region, one, or one each."""
+    ahead = jnp.stack([jnp.cos(headings), jnp.sin(headings), jnp.zeros_like(headings)], 1)
+    users = users + step_m * ahead
+    if len(regions) == 1:
+        users, ahead = jax.vmap(mirrored, (0, 0, None))(users, ahead, regions[0])
+    elif regions:
+        users, ahead = map(jnp.stack, zip(*map(mirrored, users, ahead, regions), strict=True))
+    return computed_once((users, jnp.arctan2(ahead[:, 1], ahead[:, 0])))
+
+
+def mirrored(
+    point: Float[Array, " 3"], heading: Float[Array, " 3"], region: Region
+) -> tuple[Array, Array]:
+    """A point that may have left `region` and its heading, both mirrored at the edge.
+
+    >>> box = ((0.0, 0.0, 0.0), (4.0, 4.0, 0.0))
+    >>> [part.tolist() for part in mirrored(jnp.array([5.0, 1, 0]), jnp.array([1.0, 0, 0]), box)]
+    [[3.0, 1.0, 0.0], [-1.0, 0.0, 0.0]]
+    """
+    first, second = map(jnp.array, region)
+    if second.ndim:
+        inside, sign = _folded(point, jnp.minimum(first, second), jnp.abs(second - first))
+        return inside, sign * heading
+    outward = normalize(point - first)
+    radius, sign = _folded(jnp.linalg.norm(point - first), -second, 2 * second)
+    return first + radius * outward, heading + (sign - 1) * jnp.sum(heading * outward) * outward
+
+
+def _folded(value: Array, low: Array, width: Array) -> tuple[Array, Array]:
+    """`value` between two mirrors, and -1 after an odd number of reflections."""
+    beyond = (value - low) % jnp.where(width > 0, 2 * width, 1) * (width > 0) - width
+    inside = (value >= low) & (value <= low + width)
+    return jnp.where(inside, value, low + width - jnp.abs(beyond)), jnp.where(beyond > 0, -1, 1)
 
 
 def grid_columns(elements: int, columns: int | None) -> int:

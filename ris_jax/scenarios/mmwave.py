@@ -26,8 +26,6 @@ class MmWave(Downlink):
     antennas: Count = 20
     surfaces: Count = 2
     elements: Count = 60
-    columns: Count | None = None
-    """Columns of each surface; null takes the largest divisor of `elements` up to 10."""
     bs_position: Point = (0.0, 0.0)
     surface_positions: tuple[Point, ...] | None = None
     """In metres; null spreads the surfaces evenly from (40, 30) to (30, 40)."""
@@ -45,7 +43,6 @@ class MmWave(Downlink):
     @override
     def check(self) -> None:
         super().check()
-        grid_columns(self.elements, self.columns)
         require_count(self, "surface_positions", "surfaces")
 
     @override

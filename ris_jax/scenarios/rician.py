@@ -21,11 +21,11 @@ from ris_jax.fields import (
 )
 from ris_jax.physics import Channels
 from ris_jax.physics.arrays import grid_offsets, grid_steering, spherical_response
-from ris_jax.physics.numerics import computed_once
+from ris_jax.physics.motion import LIGHT_M_PER_NS, aged, path_radians
+from ris_jax.physics.numerics import computed_once, phasor
 from ris_jax.physics.propagation import correlation_root
 from ris_jax.scenarios.base import Method
 from ris_jax.scenarios.downlink import Downlink
-from ris_jax.scenarios.downlink.pilots import listening
 from ris_jax.scenarios.geometry import (
     Region,
     Vector,
@@ -34,16 +34,27 @@ from ris_jax.scenarios.geometry import (
     point_in,
     points_in_disc,
     require_count,
+    walk,
 )
-from ris_jax.scenarios.positions import position_filter
+from ris_jax.scenarios.positions import FILTER, TRACKER
 
 PathLoss = tuple[Decibels, NonNegative]
 """a and b in ``a + b·log10(distance)`` dB."""
 Spacing = Annotated[Positive, STATIC]
 
 MAX_CORRELATED_ELEMENTS = 4096
-LIGHT_M_PER_NS = 0.299792458
-_POSITION_FILTER = listening(position_filter)
+
+
+class Scene(NamedTuple):
+    """What decides the channels of one frame."""
+
+    users: Array
+    headings: Array
+    origins: Array
+    """Where the users were in frame 0."""
+    bs_ris: Array
+    scattering: tuple[Array, Array]
+    """Of the direct link and of the second hop."""
 
 
 class _Grid(NamedTuple):
@@ -69,8 +80,6 @@ class Rician(Downlink):
     surface_positions: tuple[Vector, ...] = ((200.0, 0.0, 0.0),)
     surfaces: Count | None = None  # type: ignore[assignment]
     """Null counts `surface_positions`."""
-    columns: Count | None = None
-    """Columns of each surface; null takes the largest divisor of `elements` up to 10."""
     column_axes: tuple[Vector, ...] = ((1.0, 0.0, 0.0),)
     row_axes: tuple[Vector, ...] = ((0.0, 0.0, 1.0),)
     """Directions in which the column and the row number grow: one for all surfaces, or one each."""
@@ -95,6 +104,10 @@ class Rician(Downlink):
     wavefront: Literal["planar", "spherical"] = "planar"
     """Of the line of sight. A spherical one holds in the near field too."""
     carrier_ghz: Positive | None = None
+    speed_mps: NonNegative = 0.0
+    turn_rad: NonNegative = 0.1
+    """The standard deviation of a heading's change in a frame."""
+    frame_s: Positive = 0.1
 
     @override
     def complete(self) -> dict[str, Any]:
@@ -108,7 +121,6 @@ class Rician(Downlink):
     @override
     def check(self) -> None:
         super().check()
-        grid_columns(self.elements, self.columns)
         require_count(self, "surface_positions", "surfaces")
         require_count(self, "user_positions", "users")
         if self.user_regions is not None and len(self.user_regions) != 1:
@@ -117,6 +129,10 @@ class Rician(Downlink):
             raise InputError("give scenario.user_positions or scenario.user_regions, not both")
         if self.wavefront == "spherical" and self.carrier_ghz is None:
             raise InputError("scenario.wavefront=spherical needs scenario.carrier_ghz")
+        if self.frames and self.carrier_ghz is None:
+            raise InputError("scenario.frames needs scenario.carrier_ghz")
+        if self.speed_mps and not self.frames:
+            raise InputError("scenario.speed_mps needs scenario.frames")
         for name in ("column_axes", "row_axes"):
             if len(getattr(self, name)) != 1:
                 require_count(self, name, "surfaces")
@@ -145,22 +161,55 @@ class Rician(Downlink):
 
     @override
     def channels(self, key: PRNGKeyArray) -> Channels:
+        return self.channels_of(self.first_state(key))
+
+    @override
+    def first_state(self, key: PRNGKeyArray) -> Scene:
         user_key, direct_key, first_key, second_key = jax.random.split(key, 4)
-        users = self.place_users(user_key)
-        sight, amplitudes = self.line_of_sight(users), self.amplitudes(users)
-        plane, line = self._grids
-        direct = self._fade(direct_key, sight.direct, self.direct_factor, [line])
-        bs_ris = self._fade(first_key, sight.bs_ris, self.bs_ris_factor, [plane, line])
-        ris_user = self._fade(second_key, sight.ris_user, self.ris_user_factor, [plane])
+        users, (plane, line) = self.place_users(user_key), self._grids
+        sight = self.line_of_sight(users).bs_ris
+        scattering = self._scattering(first_key, sight.shape, [plane, line])
+        bs_ris = physics.rician(sight, scattering, self.bs_ris_factor) * self.amplitudes(users)[1]
+        headings = 2 * jnp.pi * jax.random.uniform(jax.random.fold_in(key, 4), (len(users),))
+        return Scene(users, headings, users, bs_ris, self._at_users(direct_key, second_key))
+
+    @override
+    def advance(self, key: PRNGKeyArray, state: Scene) -> Scene:
+        assert self.carrier_ghz is not None
+        turn_key, *link_keys = jax.random.split(key, 3)
+        headings = state.headings + self.turn_rad * jax.random.normal(turn_key, (len(state.users),))
+        users, headings = walk(state.users, headings, self.step_m, self._regions)
+        age = functools.partial(aged, moved_m=self.step_m, carrier_ghz=self.carrier_ghz)
+        scattering = jax.tree.map(age, state.scattering, self._at_users(*link_keys))
+        return state._replace(users=users, headings=headings, scattering=scattering)
+
+    @override
+    def channels_of(self, state: Scene) -> Channels:
+        (direct, _, onward), amplitudes = (
+            self.line_of_sight(state.users),
+            self.amplitudes(state.users),
+        )
+        if self.frames:
+            direct *= self._turn(state, jnp.array(self.bs_position))
+            onward *= self._turn(state, jnp.array(self.surface_positions)[:, None])
+        direct = physics.rician(direct, state.scattering[0], self.direct_factor) * amplitudes[0]
+        onward = physics.rician(onward, state.scattering[1], self.ris_user_factor) * amplitudes[2]
         return Channels(
-            direct * amplitudes[0] if self.direct_link else jnp.zeros_like(direct),
-            bs_ris * amplitudes[1],
-            ris_user * amplitudes[2],
+            direct if self.direct_link else jnp.zeros_like(direct), state.bs_ris, onward
         )
 
     @override
+    def positions_of(self, state: Scene) -> Array:
+        return state.users
+
+    @override
     def listeners(self) -> dict[str, Method]:
-        return super().listeners() | {"position_filter": _POSITION_FILTER}
+        return super().listeners() | {"position_filter": TRACKER if self.frames else FILTER}
+
+    @property
+    def step_m(self) -> float:
+        """How far a user moves in a frame."""
+        return self.speed_mps * self.frame_s
 
     @property
     def users_alike(self) -> bool:
@@ -168,10 +217,10 @@ class Rician(Downlink):
         return self.user_positions is None and len(self.user_regions or ()) < 2
 
     @property
-    def sight_shares(self) -> tuple[float, float, float]:
-        """Of each link's power, what the line of sight has."""
-        direct, first, second = self.direct_factor, self.bs_ris_factor, self.ris_user_factor
-        return direct / (1 + direct), first / (1 + first), second / (1 + second)
+    def sight_shares(self) -> tuple[float, float]:
+        """Of each hop's power, what the line of sight has."""
+        first, second = self.bs_ris_factor, self.ris_user_factor
+        return first / (1 + first), second / (1 + second)
 
     def place_users(self, key: PRNGKeyArray) -> Array:
         """Their positions in one draw, ``[users, 3]``."""
@@ -230,14 +279,37 @@ class Rician(Downlink):
             _Grid(self.antennas, 1, self.antenna_spacing_wavelengths),
         )
 
-    def _fade(self, key: PRNGKeyArray, sight: Array, factor: float, grids: list[_Grid]) -> Array:
-        """Rician fading around `sight`, whose last axes run over the arrays in `grids`."""
-        scattering = physics.complex_normal(key, sight.shape)
+    @property
+    def _regions(self) -> tuple[Region, ...]:
+        """One for all users, or one each. Users with given positions have none."""
+        if self.user_positions:
+            return ()
+        return self.user_regions or ((self.user_centre, self.user_radius_m),)
+
+    def _turn(self, state: Scene, other_end: Array) -> Array:
+        """Of the line of sight, since frame 0."""
+        assert self.carrier_ghz is not None
+        now, then = (
+            jnp.linalg.norm(at - other_end, axis=-1) for at in (state.users, state.origins)
+        )
+        return computed_once(phasor(-path_radians(now - then, self.carrier_ghz)))[..., None]
+
+    def _at_users(self, direct_key: PRNGKeyArray, key: PRNGKeyArray) -> tuple[Array, Array]:
+        """Fresh scattering on the two links that end at a user."""
+        (plane, line), users = self._grids, self.users or 1
+        return (
+            self._scattering(direct_key, (users, self.antennas), [line]),
+            self._scattering(key, (self.surfaces or 1, users, self.elements), [plane]),
+        )
+
+    def _scattering(self, key: PRNGKeyArray, shape: tuple[int, ...], grids: list[_Grid]) -> Array:
+        """Its last axes run over the arrays in `grids`."""
+        scattering = physics.complex_normal(key, shape)
         if self.spatial_correlation:
             for axis, grid in enumerate(grids, -len(grids)):
                 mixed = physics.matmul(scattering.swapaxes(axis, -1), jnp.asarray(_root(*grid)))
                 scattering = mixed.swapaxes(axis, -1)
-        return physics.rician(sight, scattering, factor)
+        return scattering
 
 
 _root = functools.lru_cache(maxsize=2)(correlation_root)

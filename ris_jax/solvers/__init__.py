@@ -8,7 +8,7 @@ from ris_jax.solvers.ascent import Solved, Stopping
 from ris_jax.solvers.estimators import Lmmse
 from ris_jax.solvers.joint import ao, ao_multistart, optimise, refine
 from ris_jax.solvers.listening import Heard, Listener, Sounding
-from ris_jax.solvers.matching import matched
+from ris_jax.solvers.matching import matched, strongest_user
 from ris_jax.solvers.precoders import wmmse
 from ris_jax.solvers.problem import Problem
 from ris_jax.solvers.relaxation import sdr
@@ -36,6 +36,7 @@ __all__ = [
     "random_zf",
     "refine",
     "sdr",
+    "strongest_user",
     "wmmse",
     "zero_forcing",
 ]

@@ -12,7 +12,6 @@ from ris_jax.physics import Cascade, matmul, mixtures
 from ris_jax.physics.mixtures import Evidence
 from ris_jax.physics.numerics import largest_part
 from ris_jax.solvers.listening import Heard, Listener, Sounding, stacked
-from ris_jax.solvers.matching import priorities
 from ris_jax.surfaces.base import Setting
 
 MAX_PATHS = 4096
@@ -142,16 +141,15 @@ class MixtureFilter(Listener):
 
     @override
     def start(self) -> Evidence:
-        sounding, (mixture, probes) = self.sounding, self.prior
-        views = jax.eval_shape(sounding.coefficients, probes[0]).shape[1]
+        sounding, moving = self.sounding, self.sounding.frame_rounds is not None
         users = len(sounding.problem.channels.direct)
-        return mixtures.no_evidence(mixture, sounding.probes, users, views)
+        return mixtures.no_evidence(self.prior[0], sounding.probes, users, sounding.views, moving)
 
     @override
     def probe(self, key: PRNGKeyArray, heard: Evidence) -> Setting:
         (mixture, probes), sounding = self.prior, self.sounding
         belief = mixtures.believe(mixture, heard)
-        best = (priorities(sounding.problem) * belief.powers).argmax(1)
+        best = (sounding.problem.priorities * belief.powers).argmax(1)
         chosen = jax.nn.one_hot(best, belief.powers.shape[1])[..., None]
         wanted = mixtures.doubt(key, mixture, chosen * jnp.sqrt(belief.weights))
         opening = heard.sent < min(OPENING, max(sounding.probes - 1, 1))

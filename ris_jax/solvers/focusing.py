@@ -13,11 +13,13 @@ from jaxtyping import Array, ArrayLike, Float
 from ris_jax.physics import abs2, matmul, normalize
 from ris_jax.physics.precoding import Channel, Precoder, mmse_precoder, mmse_receivers, root
 from ris_jax.solvers.ascent import keep_better
-from ris_jax.solvers.matching import Matches, match, mix, priorities
+from ris_jax.solvers.matching import Matches, match, mix
 from ris_jax.solvers.problem import Problem
 from ris_jax.surfaces import Design, Link
 from ris_jax.surfaces.base import Setting
 
+FOCUS_STEPS, MORE_FOCUS_STEPS = 2, 4
+"""The second is for where a power is free too."""
 KEEPS, BOUND_KEEPS = (0.25, 0.6, 1.0), (1.0, 1.5, 2.0, 2.5)
 """The weight of the last setting beside the gradient at each step; the last one holds from there.
 Free moduli overshoot sooner. Stored policies depend on these."""
@@ -76,12 +78,12 @@ def equal_shares(problem: Problem, steps: int) -> Design:
 def leaning_starts(problem: Problem, count: int) -> Design:
     """Up to `count` stacked designs: equal shares, and nearly all to each of the best users."""
     matches, equal = match(problem), _equal(problem)
-    ranked = jnp.argsort(-priorities(problem) * matches.gains.sum(0))[: count - 1]
+    ranked = jnp.argsort(-problem.priorities * matches.gains.sum(0))[: count - 1]
     alone = 0.98 * jax.nn.one_hot(ranked, len(equal.powers)) + 0.02 * equal.powers
 
     def one(powers: Array) -> Design:
         shares = Shares(jnp.broadcast_to(powers, equal.pointing.shape), powers, equal.regard)
-        return shared_design(problem, matches, shares, 2)
+        return shared_design(problem, matches, shares, FOCUS_STEPS)
 
     return jax.vmap(one)(jnp.vstack([equal.powers, alone]))
 
@@ -94,7 +96,7 @@ def focused(problem: Problem, start: Design, steps: int) -> Design:
 
 
 def _equal(problem: Problem) -> Shares:
-    served = priorities(problem) / priorities(problem).sum()
+    served = problem.priorities / problem.priorities.sum()
     pointing = jnp.tile(served, (problem.surface_shape[0], 1))
     return Shares(pointing, served, jnp.full_like(served, 1 / len(served)))
 

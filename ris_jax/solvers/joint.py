@@ -1,6 +1,7 @@
 """Optimising the precoder and the surface together, for any surface and objective."""
 
 import functools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -91,9 +92,18 @@ def refine(problem: Problem, design: Design, rounds: int) -> Design:
         start = design._replace(reflection=reduction.taken_in(design.reflection))
     rounds *= 1 if alternates(smaller) else ANNEALED_PER_ROUND
     refined = written_out(optimise(smaller, start, Stopping(rounds, tolerance=0.0)).design)
-    best = keep_better((problem.merit(refined), refined), (problem.merit(design), design))
+    stopping = Stopping(rounds, tolerance=0.0)
+    return or_better(problem, (problem.merit(refined), refined), [design], stopping)
+
+
+def or_better(
+    problem: Problem, best: tuple[Array, Design], firsts: Sequence[Design], stopping: Stopping
+) -> Design:
+    """`best` with its merit, unless a design that it came from is better, or the surface off."""
+    for design in firsts:
+        best = keep_better(best, (problem.merit(design), design))
     if problem.objective.counts_elements:
-        off = no_ris(problem, Stopping(rounds, tolerance=0.0), design.precoder)
+        off = no_ris(problem, stopping, *(design.precoder for design in firsts[:1]))
         best = keep_better((problem.merit(off), off), best)
     return best[1]
 

@@ -2,8 +2,9 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,16 +14,18 @@ from ris_jax.fields import InputError
 from ris_jax.physics import Cascade, complex_normal
 from ris_jax.physics.channels import AnyChannels
 from ris_jax.physics.mixtures import probe_row
-from ris_jax.solvers.ascent import Stopping, keep_better
+from ris_jax.solvers.ascent import Stopping
 from ris_jax.solvers.focusing import leaning_starts
-from ris_jax.solvers.joint import optimise
+from ris_jax.solvers.joint import optimise, or_better, refine
 from ris_jax.solvers.problem import Problem
 from ris_jax.solvers.racing import race
-from ris_jax.solvers.unoptimised import no_ris
 from ris_jax.surfaces import Design
 from ris_jax.surfaces.base import Setting
 
 STARTS = 4
+
+type Options = Mapping[str, tuple[float, ...]]
+"""Values in order for each of a method's settings. The search begins in the middle."""
 
 
 @jax.tree_util.register_dataclass
@@ -36,6 +39,22 @@ class Sounding:
     noise: Float[Array, ""]
     """The variance of each entry of an answer, which is scaled as a problem's channels are."""
     stopping: Stopping
+    frame_rounds: int | None = dataclasses.field(default=None, metadata={"static": True})
+    """Where users move, the rounds that a frame leaves for solving."""
+    grid: tuple[int, int] = dataclasses.field(default=(1, 1), metadata={"static": True})
+    """A surface's columns and rows."""
+
+    @property
+    def views(self) -> int:
+        """Sets of coefficients in a probe: one for all users, or one each."""
+        return jax.eval_shape(lambda: self.coefficients(self.blank)).shape[1]
+
+    def solve(self, channels: AnyChannels) -> Design:
+        """The best design if these channels were true."""
+        problem = self.problem._replace(channels=channels)
+        if self.frame_rounds is None:
+            return solved(problem, self.stopping)
+        return quickly_solved(problem, self.frame_rounds)
 
     @property
     def blank(self) -> Setting:
@@ -92,16 +111,20 @@ class Heard(NamedTuple):
 class Listener(abc.ABC):
     """A method for pilots. Only `estimate` has no default. Its memory is `Heard`, or its own."""
 
+    options: ClassVar[Options] = {}
+    """Values to try for each of its `settings`. A run picks the best on training draws."""
+
     sounding: Sounding
     key: PRNGKeyArray
     """The same on every draw."""
     prior: Any = None
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         jax.tree_util.register_pytree_node(
             cls,
-            lambda own: ((own.sounding, own.key, own.prior), None),
+            lambda own: ((own.sounding, own.key, own.prior, own.settings), None),
             lambda _, parts: cls(*parts),
         )
 
@@ -109,12 +132,24 @@ class Listener(abc.ABC):
         """The `prior`, as any pytree of arrays, from training draws. It is called once."""
         return None
 
+    def tuned(self, settings: Mapping[str, Any]) -> Self:
+        """With these values of its `options`. It is called once for a batch of draws."""
+        return dataclasses.replace(self, settings=settings)
+
     def start(self) -> Any:
         """The memory before any probe."""
         problem, probes = self.sounding.problem, self.sounding.probes
         reflections = jnp.zeros((probes, *self.sounding.blank.shape), complex)
         answers = jnp.zeros((probes, *problem.channels.direct.shape), complex)
         return Heard(reflections, answers, jnp.zeros((), int))
+
+    def spends(self, heard: Any) -> int | Array:
+        """How many probes this frame gets: where users move, any number up to the sounding's."""
+        return self.sounding.probes
+
+    def age(self, heard: Any, design: Design) -> Any:
+        """The memory at the start of the next frame. By default it forgets all."""
+        return self.start()
 
     def probe(self, key: PRNGKeyArray, heard: Any) -> Setting:
         """Numbers that the hardware makes the next probe of: random, and alike on every draw."""
@@ -135,26 +170,44 @@ class Listener(abc.ABC):
     def design(self, key: PRNGKeyArray, heard: Any) -> Design:
         """The best design if the estimate were true."""
         estimate = jax.tree.map(lambda link: jnp.asarray(link, complex), self.estimate(heard))
-        return solved(self.sounding.problem._replace(channels=estimate), self.sounding.stopping)
+        return self.sounding.solve(estimate)
 
 
 def converse(key: PRNGKeyArray, true: Problem, listener: Listener, on_host: bool = False) -> Design:
     """The listener's design for one draw. Nothing else passes between it and the channels."""
-    sounding, (noise_key, probe_key, design_key) = listener.sounding, jax.random.split(key, 3)
+    heard = exchange(key, true, listener, listener.start(), listener.sounding.probes, on_host)
+    return listener.design(jax.random.split(key, 3)[2], heard)
+
+
+def exchange(
+    key: PRNGKeyArray,
+    true: Problem,
+    listener: Listener,
+    memory: Any,
+    probes: int | Array,
+    on_host: bool = False,
+) -> Any:
+    """`memory` after so many probes and their answers."""
+    sounding, (noise_key, probe_key, _) = listener.sounding, jax.random.split(key, 3)
     shape = sounding.probes, *true.channels.direct.shape
     errors = jnp.sqrt(sounding.noise) * complex_normal(noise_key, shape)
+    keys = jax.random.split(probe_key, sounding.probes)
 
-    def exchange(memory: Any, inputs: tuple[PRNGKeyArray, Array]) -> tuple[Any, None]:
-        reflection = sounding.realised(listener.probe(inputs[0], memory))
-        return listener.hear(memory, reflection, true.link(reflection).h + inputs[1]), None
+    def one(number: int | Array, memory: Any) -> Any:
+        reflection = sounding.realised(listener.probe(keys[number], memory))
+        return listener.hear(memory, reflection, true.link(reflection).h + errors[number])
 
-    memory, inputs = listener.start(), (jax.random.split(probe_key, sounding.probes), errors)
     if on_host:
-        for one in zip(*inputs, strict=True):
-            memory, _ = exchange(memory, one)
-    else:
-        memory, _ = jax.lax.scan(exchange, memory, inputs)
-    return listener.design(design_key, memory)
+        return functools.reduce(lambda memory, number: one(number, memory), range(probes), memory)
+    return jax.lax.fori_loop(0, probes, one, memory)
+
+
+@functools.partial(jax.jit, static_argnames="rounds")
+def quickly_solved(estimate: Problem, rounds: int) -> Design:
+    """The best of a few `leaning_starts`, refined."""
+    starts = leaning_starts(estimate, STARTS)
+    best = jax.vmap(estimate.merit)(starts).argmax()
+    return refine(estimate, jax.tree.map(lambda leaf: leaf[best], starts), rounds)
 
 
 @jax.jit
@@ -168,9 +221,4 @@ def solved(estimate: Problem, stopping: Stopping, *own: Design) -> Design:
     starts = leaning_starts(estimate.relaxed(), STARTS)
     starts = jax.tree.map(lambda many, *few: jnp.stack([*many, *few]), starts, *own)
     best = race(climb, starts, [(None, 1.0)])
-    for design in own:
-        best = keep_better((estimate.merit(design), design), best)
-    if estimate.objective.counts_elements:
-        off = no_ris(estimate, stopping)
-        best = keep_better((estimate.merit(off), off), best)
-    return best[1]
+    return or_better(estimate, best, own, stopping)

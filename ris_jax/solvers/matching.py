@@ -20,6 +20,7 @@ POWER_ITERATIONS = 2
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 ALL_ASSIGNMENTS_UP_TO = 256
 RANKING_ROUNDS = 5
+STRONGEST = 3
 
 
 class Matches(NamedTuple):
@@ -40,12 +41,6 @@ class Matches(NamedTuple):
     def spill(self) -> Float[Array, "surfaces users users"]:
         """The power of `leaks` as a share, from 0 to 1, of what b would get if it were served."""
         return abs2(self.leaks / jnp.maximum(self.amplitudes[:, None], 1e-15))
-
-
-def priorities(problem: Problem) -> Float[Array, " users"]:
-    """Each user's weight, and 0 for one that is not there to be served."""
-    served = problem.objective.served(len(problem.channels.direct))
-    return jnp.array(served, float) * problem.weights
 
 
 def match(problem: Problem) -> Matches:
@@ -106,6 +101,22 @@ def mix(problem: Problem, matches: Matches, shares: Float[Array, "surfaces users
     # Until the precoder is known, the streams take the surfaces' beams in turn.
     stand_in = matches.beams[np.arange(len(channels.direct)) % len(matches.beams)]
     return surface.scaled_up(channels, normalize(stand_in.T), raw)
+
+
+def strongest_user(problem: Problem) -> Design:
+    """All surfaces and all power to one user: the best of the few who are strongest."""
+    problem, written_out = problem.reduced()
+    matches = match(problem)
+    worth = problem.priorities * jnp.log1p(jnp.sqrt(matches.gains).sum(0) ** 2)
+
+    def serving(user: Array) -> Design:
+        alone = jax.nn.one_hot(user, len(worth))
+        raw = mix(problem, matches, jnp.tile(alone, (len(matches.beams), 1)))
+        return problem.completed(raw, lambda h: normalize(h.conj().T * alone))
+
+    designs = jax.vmap(serving)(jnp.argsort(-worth)[:STRONGEST])
+    best = jax.vmap(problem.merit)(designs).argmax()
+    return written_out(jax.tree.map(lambda leaf: leaf[best], designs))
 
 
 def overlaps(rows: Complex[Array, "*batch rows size"]) -> Float[Array, "*batch rows rows"]:

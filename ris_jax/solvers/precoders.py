@@ -11,8 +11,10 @@ from ris_jax.solvers.annealing import anneal
 from ris_jax.solvers.ascent import Stopping, ascend, keep_better
 from ris_jax.solvers.problem import Problem
 from ris_jax.surfaces import Design, Link
+from ris_jax.surfaces.base import Setting
 
 TILT = 0.1
+ESTIMATE_STEPS = 2
 BACKOFFS_DB = (0, 10, 20)
 
 
@@ -69,6 +71,31 @@ def precoded(problem: Problem, start: Design, stopping: Stopping = Stopping()) -
         lambda one: improve(problem, Design(one, start[1]), stopping), firsts
     )
     return jax.tree.map(lambda leaf: leaf[merits.argmax()], designs)
+
+
+def for_estimate(
+    problem: Problem, setting: Setting, h: Channel, leanings: Float[Array, "users 4"] | None = None
+) -> Design:
+    """MMSE beams and a few of the objective's own steps, with errors counted as more noise.
+
+    `leanings` are logits of each user's share of power, its regard, that allowance and the level.
+    """
+    objective = problem.objective
+    share, regard, allowance, level = jnp.zeros((4, len(h))) if leanings is None else leanings.T
+    link = Link(h, jnp.exp(allowance))
+    gains = abs2(link.whitened).sum(1) + 1e-6
+    worth = jnp.log(problem.priorities / problem.priorities.mean() + 0.05)
+    shares = jax.nn.softmax(share + worth + 2 * jnp.log(gains / (1 + gains)))
+    shares *= 1 if objective.full_power else jax.nn.sigmoid(2 * level.mean())
+    precoder = mmse_precoder(link.whitened, shares, shares * jnp.exp(3 * jnp.tanh(regard / 3)))
+
+    def step(precoder: Array, _: None) -> tuple[Array, None]:
+        report = problem.report(Design(precoder, setting), link)
+        return objective.precoder_step(link, precoder, jax.lax.stop_gradient(report)), None
+
+    if objective.smooth:
+        precoder, _ = jax.lax.scan(step, precoder, length=ESTIMATE_STEPS)
+    return Design(problem.allocate(link, precoder), setting)
 
 
 def wmmse(

@@ -53,6 +53,11 @@ class Problem(NamedTuple):
         return self.channels.surface_shape
 
     @property
+    def priorities(self) -> Float[Array, " users"]:
+        """Each user's weight, and 0 for one that is not there to be served."""
+        return jnp.array(self.objective.served(len(self.channels.direct)), float) * self.weights
+
+    @property
     def mounted(self) -> Surface:
         """The surface, knowing this problem's hardware and budget."""
         return self.surface.carrying(hardware=self.hardware, budget_dbm=self.power_dbm)

@@ -18,7 +18,7 @@ class ForBaselines(VecEnv):
     """This project's vector environment, which is Stable-Baselines3's fastest way to run it."""
 
     def __init__(self, task: Task) -> None:
-        scenario, discrete = scenario_of(task), task.agent != "td3"
+        scenario, discrete = scenario_of(task), task.discrete
         self.envs = envs = ScenarioVectorEnv(scenario, task.environments, discrete, "SameStep")
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
@@ -67,6 +67,8 @@ def learners(task: Task, seeds: int) -> Learners:
         kind, own = {
             "dqn": (sb3.DQN, replay | greedy | {"target_update_interval": task.environments}),
             "td3": (sb3.TD3, replay | {"action_noise": noise}),
+            "ddpg": (sb3.DDPG, replay | {"action_noise": noise}),
+            "sac": (sb3.SAC, replay),
             "ppo": (sb3.PPO, passes | {"ent_coef": 0.01}),
         }[task.agent]
         network = {"net_arch": list(t.HIDDEN), "activation_fn": torch.nn.ReLU}

@@ -19,7 +19,7 @@ class ForGymnax(environment.Environment):
 
     def __init__(self, task: Task) -> None:
         self.scenario = scenario_of(task)
-        self.env = self.scenario.environment(task.agent != "td3")
+        self.env = self.scenario.environment(task.discrete)
 
     def reset_env(self, key: Any, params: Any) -> tuple[Any, Any]:
         state, seen = self.env.reset(key, self.scenario)
@@ -51,6 +51,7 @@ def learners(task: Task, seeds: int) -> Learners:
     kind, own = {
         "dqn": (rejax.DQN, replay | greedy | {"agent_kwargs": relu}),
         "td3": (rejax.TD3, replay | noise | {"actor_kwargs": relu, "critic_kwargs": dict(relu)}),
+        "sac": (rejax.SAC, replay | {"agent_kwargs": relu, "hidden_layer_sizes": t.HIDDEN}),
         "ppo": (rejax.PPO, passes | {"agent_kwargs": relu, "max_grad_norm": 0.5}),
     }[task.agent]
     algorithm = kind.create(

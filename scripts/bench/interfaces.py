@@ -113,7 +113,7 @@ def growth(work: Path) -> None:
         scenario = build_scenario({"solver_rounds": 20, "solver_tolerance": 0} | larger)
         chunk = evaluation.load_chunk(scenario, jax.random.key(0), np.arange(32))
         inputs = Partial(scenario.methods()["ao"]), scenario, chunk
-        program = evaluation.design.lower(*inputs).compile()
+        program = evaluation.design.jitted.lower(*inputs).compile()
         took = seconds(lambda program=program, inputs=inputs: program(*inputs))
         working = program.memory_analysis().temp_size_in_bytes / 2**20
         print(f"ao {larger}: {1e3 * took / 32:.2f} ms a draw, {working:.1f} MiB of working memory")

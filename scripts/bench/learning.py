@@ -1,13 +1,23 @@
-"""Checks, untimed, that the libraries learn equally well with the benchmark's settings."""
+"""Checks, untimed, that the libraries learn equally well with the benchmark's settings.
+
+``python -m scripts.bench.learning [PATTERN]`` runs the rows whose "task, library" matches.
+"""
+
+import re
+import sys
 
 import gymnasium
 import numpy as np
 
+from ris_jax.experiments.statistics import interval
 from scripts.bench.tasks import TASKS, Learners, Task
 from scripts.bench.training import SIDES
 
-SEEDS, EPISODES, CHECKS = 3, 3, 8
-STEPS = {"dqn": 16_000, "td3": 12_000, "ppo": 131_072}
+EPISODES, CHECKS = 3, 8
+STEPS = {"dqn": 16_000, "td3": 12_000, "ddpg": 8000, "sac": 8000, "ppo": 131_072}
+SEEDS = {"dqn": 16, "td3": 3, "ddpg": 5, "sac": 5, "ppo": 3}
+CLASSIC = {name: task for name, task in TASKS.items() if task.classic}
+CLASSIC["ddpg, Pendulum"] = TASKS["td3, Pendulum"]._replace(agent="ddpg")
 
 
 def mean_return(task: Task, learners: Learners, seed: int) -> float:
@@ -22,20 +32,27 @@ def mean_return(task: Task, learners: Learners, seed: int) -> float:
     return total / EPISODES
 
 
-def main() -> None:
-    print(
-        "| task | steps | library | each seed's mean return in the second half |\n|---|---|---|---|"
-    )
-    for name, task in TASKS.items():
-        for side, build in SIDES.items() if task.classic else ():
-            learners, returns = build(task, SEEDS), []
-            for check in range(CHECKS):
-                learners.advance(STEPS[task.agent] // CHECKS // task.steps_per_iteration)
-                if check >= CHECKS // 2:
-                    returns.append([mean_return(task, learners, seed) for seed in range(SEEDS)])
-            each = ", ".join(f"{value:.0f}" for value in np.mean(returns, 0))
-            print(f"| {name} | {STEPS[task.agent]:,} | {side} | {each} |", flush=True)
+def late_returns(task: Task, learners: Learners, seeds: int) -> np.ndarray:
+    """Each seed's mean return over the second half of its training."""
+    returns = []
+    for check in range(CHECKS):
+        learners.advance(STEPS[task.agent] // CHECKS // task.steps_per_iteration)
+        if check >= CHECKS // 2:
+            returns.append([mean_return(task, learners, seed) for seed in range(seeds)])
+    return np.mean(returns, 0)
+
+
+def main(pattern: str = "") -> None:
+    print("| task | steps | seeds | library | mean return | least | most |\n" + "|---" * 7 + "|")
+    for name, task in CLASSIC.items():
+        for side, build in SIDES.items():
+            if (side, task.agent) == ("rejax", "ddpg") or not re.search(pattern, f"{name}, {side}"):
+                continue
+            each = late_returns(task, build(task, seeds := SEEDS[task.agent]), seeds)
+            mean, _, high = interval(each[:, None])
+            cells = f"{mean:.0f} ± {high - mean:.0f} | {each.min():.0f} | {each.max():.0f}"
+            print(f"| {name} | {STEPS[task.agent]:,} | {seeds} | {side} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -30,6 +30,10 @@ class Task(NamedTuple):
         return self.environments * (ROLLOUT if self.agent == "ppo" else 1)
 
     @property
+    def discrete(self) -> bool:
+        return self.agent in ("dqn", "ppo")
+
+    @property
     def classic(self) -> bool:
         return isinstance(self.environment, str)
 
@@ -46,6 +50,7 @@ class Learners(NamedTuple):
 TASKS = {
     "dqn, CartPole": Task("dqn", "CartPole-v1", 1, 32, 256),
     "td3, Pendulum": Task("td3", "Pendulum-v1", 1, 256, 128),
+    "sac, Pendulum": Task("sac", "Pendulum-v1", 1, 256, 128),
     "ppo, CartPole": Task("ppo", "CartPole-v1", 64, 512, 16),
     # The peers' DQN has one head, as the paper's formulation of the flight has.
     "dqn, uav": Task("dqn", {"name": "uav", "formulation": "paper"}, 16, 32, 64),

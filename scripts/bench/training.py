@@ -1,4 +1,4 @@
-"""DQN, TD3 and PPO with the same settings in this project, rejax and Stable-Baselines3."""
+"""The agents with the same settings in this project, rejax and Stable-Baselines3."""
 
 import functools
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 
 from ris_jax.agents.dqn import DQN
 from ris_jax.agents.ppo import PPO
+from ris_jax.agents.sac import SAC
 from ris_jax.agents.td3 import TD3
 from ris_jax.environment import Observation
 from ris_jax.experiments import programs
@@ -26,9 +27,12 @@ def ours(task: t.Task, seeds: int) -> Learners:
     replay["target_rate"] = t.TARGET_RATE
     passes = {"rollout_steps": t.ROLLOUT, "epochs": t.EPOCHS, "minibatches": t.MINIBATCHES}
     plain = {"standardize": False, "anneal_to": 1, "gae_lambda": 0.95, "max_gradient_norm": 0.5}
+    noise = {"noise_start": t.NOISE, "noise_end": t.NOISE}
     agent = {
         "dqn": lambda: DQN(**shared, **replay, epsilon_start=t.EPSILON, epsilon_end=t.EPSILON),
-        "td3": lambda: TD3(**shared, **replay, noise_start=t.NOISE, noise_end=t.NOISE),
+        "td3": lambda: TD3(**shared, **replay, **noise),
+        "ddpg": lambda: TD3(**shared, **replay, **noise, critics=1, delay=1, target_noise=0),
+        "sac": lambda: SAC(**shared, **replay),
         "ppo": lambda: PPO(**shared, **passes, **plain, critic_learning_rate=t.LEARNING_RATE),
     }[task.agent]()
     agent, scenario = replicate((agent, t.scenario_of(task)), seeds)

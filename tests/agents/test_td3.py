@@ -5,6 +5,7 @@ import pytest
 
 from ris_jax.agents import replay
 from ris_jax.agents.td3 import TD3
+from ris_jax.presets import read_preset
 from tests import probes, small
 
 SMALL = TD3(
@@ -30,6 +31,16 @@ def test_critics_learn_known_values_and_bootstrap_through_time_limits(probe, val
     action = SMALL.act(learner.actor, env, None, seen)
     found = [float(SMALL.value(critic, seen, action)) for critic in learner.critics]
     assert found == pytest.approx([value] * 2, rel=0.03)
+
+
+def test_ddpg_learns_a_delayed_value_and_the_best_action_with_one_critic():
+    ddpg = SMALL.replace(**{k: v for k, v in read_preset("agent", "ddpg").items() if k[0] != "_"})
+    env, seen = probes.follow_the_sign(discrete=False, length=2), probes.seeing(1, 0)
+    agent = ddpg.replace(hidden=(32,), noise_start=0.6, noise_end=0.4, saturation_penalty=1e-3)
+    learner = probes.train(agent, env, 1500).learner
+    (critic,), action = learner.critics, agent.act(learner.actor, env, None, seen)
+    assert action[0] == pytest.approx(0.5, abs=0.12)
+    assert agent.value(critic, seen, action) == pytest.approx(1.8, abs=0.08)
 
 
 @pytest.mark.parametrize("one_step", [False, True])

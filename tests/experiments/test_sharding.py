@@ -23,7 +23,7 @@ jax.monitoring.register_event_duration_secs_listener(
 
 def watched(*arguments):
     states = chunk(*arguments)
-    used.add(len(states.replay.reward.sharding.device_set))
+    used.add(len(states.value.replay.reward.sharding.device_set))
     return states
 
 programs.train_chunk = watched

@@ -10,6 +10,7 @@ import pytest
 from scipy.special import expit, softmax
 
 from ris_jax.networks import cascade
+from ris_jax.networks.axes import fit_axes
 from ris_jax.networks.cascade import CascadingTree
 
 
@@ -125,3 +126,17 @@ def test_the_authors_tree_balances_the_pole(authors_policy, mode):
             x, reward, *ends, _ = env.step(int(np.asarray(authors_policy(x, mode)).argmax()))
             total, over = total + reward, any(ends)
         assert total == 500
+
+
+def test_fine_tuning_gives_single_tests_that_fit_better_than_cutting_weights_does():
+    x = np.random.default_rng(0).normal(size=(512, 3)).astype(np.float32)
+    module = cascade.CascadingTree(2, feature_depth=1, decision_depth=2, leaf_scale=3.0)
+    tree = module.init(jax.random.key(0), x)["params"]
+    wanted = module.apply({"params": tree}, x)
+
+    def loss(tree, rows):
+        return jnp.mean((module.apply({"params": tree}, jnp.asarray(x)[rows]) - wanted[rows]) ** 2)
+
+    fitted = jax.jit(lambda: fit_axes(jax.random.key(1), tree, loss, 512, 200, True))()
+    assert ((fitted["decision_gates"][:, 1:] != 0).sum(1) == 1).all()
+    assert loss(fitted, np.arange(512)) < 0.5 * loss(cascade.axis_aligned(tree), np.arange(512))

@@ -257,3 +257,18 @@ def test_a_policy_refuses_other_actions_or_inputs():
     for name, value in {"formulation": "paper", "beam_steps": tuple(range(7))}.items():
         with pytest.raises(InputError, match=name):
             Secure(**{name: value}).for_policy(trained_on)
+
+
+def test_search_settles_on_a_lone_users_beam_with_the_agents_turns():
+    scenario = Secure(users=1, rician_factor=1e4, outage_penalty=0, best_beam_draws=2)
+
+    def run(keys):
+        layouts = jax.vmap(scenario.draw)(keys)
+        return [scenario.methods()[m](scenario, keys, layouts) for m in ("search", "best_beam")]
+
+    found, best = (
+        np.round(np.angle(plan.reflection[..., 1]) * 16 / np.pi)
+        for plan in jax.jit(run)(jax.random.split(KEY, 64))
+    )
+    assert set(((np.diff(found) + 16) % 32 - 16).ravel()) <= set(scenario.turns)
+    assert np.mean(abs((found - best + 16) % 32 - 16)[:, -1] <= 1) > 0.85

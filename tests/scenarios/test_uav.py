@@ -279,3 +279,55 @@ def test_an_agent_that_cannot_act_here_is_refused(agent, cause):
 
 def test_the_gymnasium_environment_passes_its_checker():
     check_env(gymnasium.make("RisJax/Uav-v0").unwrapped, skip_render_check=True)
+
+
+@pytest.mark.parametrize("kind", [Uav, UavDelivery])
+def test_random_layouts_differ_and_a_ranked_action_serves_the_nearest_user(kind):
+    fields = {k: v for k, v in oracle.SMALL.items() if k not in ("user_positions", "task_megabits")}
+    site = kind(**fields, users=3, random_layouts=True, ranked_users=True, restart_share=0)
+
+    def first_step(key):
+        state, seen = environment.reset(key, site)
+        after, _ = environment.step(key, state, jnp.zeros(4, int), site)
+        return site.laid_out(key).user_points, state.megabits_left, after.megabits_left, seen
+
+    points, tasks, left, seen = jax.jit(jax.vmap(first_step))(jax.random.split(KEY, 200))
+    np.testing.assert_allclose(points.mean((0, 1))[:2], np.divide(site.grid.area_m, 2), 0.08)
+    assert np.ptp(np.asarray(tasks)) / tasks.min() == pytest.approx(1, abs=0.03)
+    nearest = np.linalg.norm(points - site.grid.position(site.grid.start), axis=-1).argmin(1)
+    served = (left < tasks).any(1)
+    assert served.mean() > 0.5
+    assert ((left < tasks).argmax(1) == nearest)[served].all()
+    assert seen.features.shape[1] == len(site.environment(True).feature_names)
+
+
+def test_each_random_layout_gets_its_own_plan_and_score():
+    fields = {k: v for k, v in oracle.SMALL.items() if k != "user_positions"}
+    site, seeds = Uav(**fields, users=3, random_layouts=True), np.arange(3)
+
+    def solve(keys):
+        flights = site.methods()["straight"](site, keys, seeds)
+        return flights.flight, jax.vmap(site.score)(keys, seeds, flights)["secrecy_rate"]
+
+    flights, rates = jax.device_get(jax.jit(solve)(jax.random.split(KEY, 3)))
+    for seed in seeds:
+        users = site.laid_out(jax.random.key(seed)).user_points[:, :2]
+        own = site.replace(random_layouts=False, user_positions=np.asarray(users))
+        assert rates[seed] == pytest.approx(
+            oracle.replay(own, *(x[seed] for x in flights))[0], 1e-4
+        )
+        assert np.abs(users - flights.position[seed, -1, :2]).max(1).min() <= site.cell_size / 2
+
+
+def test_the_papers_agent_can_start_anywhere_and_earn_each_slots_own_rate():
+    site = SITE.replace(formulation="paper", paper_reward="slot", paper_restarts=2)
+    cells = set()
+    for seed in range(3):
+        state, _ = reset(jax.random.key(seed), site)
+        cells.add(tuple(state.cell.tolist()))
+        for user in (0, 1):
+            state, timestep = step(KEY, state, paper_action("stay", 0, user, 1.0), site)
+        expected = oracle.rates(site, np.asarray(site.grid.position(state.cell)), 1)[1]
+        assert timestep.reward == pytest.approx(expected, abs=1e-4)
+        assert timestep.truncated
+    assert len(cells) == 3

@@ -134,3 +134,12 @@ def test_focusing_on_one_user_finds_the_best_beam_and_phases():
     found = np.log2(1 + np.sum(np.abs(beam) ** 2, (1, 2)))
     assert (focused > mixed).all()
     assert focused.mean() == pytest.approx(found.mean(), rel=0.01)
+
+
+def test_strongest_user_gets_the_best_closed_form_at_one_antenna():
+    direct, bs_ris, ris_user = oracle.channels(np.random.default_rng(0), 1, 3, 5, 2)
+    weights = np.array([1.0, 1.2, 0.9])
+    reach = np.abs(direct[:, 0]) + np.abs(ris_user * bs_ris.swapaxes(1, 2)).sum((0, 2))
+    problem = Problem(Channels(direct, bs_ris, ris_user), weights)
+    found = jax.jit(lambda: problem.rate(solvers.strongest_user(problem)))()
+    assert found == pytest.approx(np.max(weights * np.log2(1 + reach**2)), 1e-4)

@@ -17,7 +17,7 @@ from ris_jax.solvers import Design, Problem
 class Source(Protocol):
     """What an episode needs of a scenario."""
 
-    def draw(self, key: PRNGKeyArray) -> Draw: ...
+    def snapshot(self, key: PRNGKeyArray) -> Draw: ...
     def problem(self, channels: AnyChannels) -> Problem: ...
     def deployed(self, draw: Draw, design: Design) -> Design: ...
     def formulated(self, discrete: bool) -> Formulation: ...
@@ -60,7 +60,7 @@ def follow(form: Formulation, policy: Policy, key: PRNGKeyArray, known: Problem)
 
 def _reset(discrete: bool, key: PRNGKeyArray, source: Source) -> tuple[State, Observation]:
     form = source.formulated(discrete)
-    draw, view_key = form.training_draw(key, source.draw)
+    draw, view_key = form.training_draw(key, source.snapshot)
     problem, _ = source.problem(draw.known).reduced()
     view, steps = form.view(view_key, problem), None if form.steps is None else jnp.zeros((), int)
     return State(draw, view, steps), Observation(form.observe(problem, view))

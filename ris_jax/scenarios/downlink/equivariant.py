@@ -17,7 +17,7 @@ from ris_jax.scenarios.downlink.draws import Draw
 from ris_jax.scenarios.downlink.formulation import Formulation
 from ris_jax.solvers import Design, Problem
 from ris_jax.solvers.focusing import Shares, shared_design
-from ris_jax.solvers.matching import Matches, match, overlaps, priorities, sharing_gains
+from ris_jax.solvers.matching import Matches, match, overlaps, sharing_gains
 
 OUTPUTS = 4
 """For each surface and user, logits of: the surface's share, the power sent through it, the power
@@ -70,7 +70,7 @@ class Equivariant(Formulation[Matches]):
 
 def _nodes(problem: Problem, matches: Matches) -> Nodes:
     direct, (surfaces, users) = problem.channels.direct, matches.gains.shape
-    weights = priorities(problem) / priorities(problem).mean()
+    weights = problem.priorities / problem.priorities.mean()
     heading = normalize(direct, 1)
     sharing = sharing_gains(problem._replace(weights=weights), matches)
     worth = weights * jnp.log1p(matches.gains) + sharing.max(2)

@@ -48,6 +48,7 @@ METHODS = {
     "random_zf": _method(lambda own, key, problem: solvers.random_zf(key, problem)),
     "random_wmmse": _RANDOM_BEST,
     "random_best": _RANDOM_BEST,
+    "strongest_user": _method(lambda own, key, problem: solvers.strongest_user(problem)),
     "matched": _method(lambda own, key, problem: solvers.matched(problem, own.stopping)),
     "equal_shares": _method(lambda own, key, problem: equal_shares(problem, own.focusing)),
     "ao": _method(lambda own, key, problem: solvers.ao(key, problem, own.stopping)),
@@ -61,7 +62,7 @@ METHODS = {
         lambda own, key, problem: own.formulated_as(Structured, True).exhaustive(key, problem)
     ),
 }
-SUM_RATE_ONLY = ("random_zf", "random_wmmse", "matched", "sdr")
+SUM_RATE_ONLY = ("random_zf", "random_wmmse", "strongest_user", "matched", "sdr")
 ONLY_WHEN_NAMED = ("sdr", "exhaustive")
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, override
+from typing import Any, override
 
 import jax
 import jax.numpy as jnp
@@ -20,43 +20,26 @@ from ris_jax.environment import (
     Timestep,
 )
 from ris_jax.fields import InputError
-from ris_jax.physics import Cascade, abs2
-from ris_jax.physics.channels import AnyChannels
-from ris_jax.physics.precoding import mmse_precoder
-from ris_jax.scenarios.base import Method, WithPrior, per_draw_until_converged
+from ris_jax.physics import Cascade
+from ris_jax.scenarios.base import WithPrior, per_draw_until_converged
+from ris_jax.scenarios.downlink.cell import Cell
 from ris_jax.scenarios.downlink.draws import Draw
 from ris_jax.scenarios.downlink.methods import as_design
 from ris_jax.solvers import Design, Problem, Stopping
 from ris_jax.solvers.ascent import keep_better
 from ris_jax.solvers.estimators import Blind, DesignedLmmse, Lmmse
-from ris_jax.solvers.listening import Listener, Sounding, converse, solved
-from ris_jax.solvers.matching import priorities
-from ris_jax.surfaces import Link, Surface
+from ris_jax.solvers.listening import Listener, Options, converse, solved
+from ris_jax.solvers.precoders import for_estimate
+from ris_jax.surfaces import Surface
 from ris_jax.surfaces.base import Setting
 
-PRECODER_STEPS = 2
 MAX_PROBES = 1024
 FIXED_BY_POLICY = ("surfaces", "antennas", "elements")
-
-
-class Probed(Protocol):
-    """What pilots need of a scenario."""
-
-    @property
-    def sounding(self) -> Sounding: ...
-    @property
-    def gain(self) -> Array: ...
-    def draw(self, key: PRNGKeyArray) -> Draw: ...
-    def problem(self, channels: AnyChannels) -> Problem: ...
 
 
 def check_fields(fields: Mapping[str, Any], surface: Surface) -> None:
     """Refuse a scenario's fields where they do not go with its pilots."""
     pilots, users, block = fields["pilots"], fields["users"], fields["block_symbols"]
-    if pilots is None:
-        if block:
-            raise InputError("scenario.block_symbols charges for pilots, so give scenario.pilots")
-        return
     if pilots % users:
         raise InputError(
             f"scenario.pilots={pilots} is no multiple of the {users} users, and a probe takes one "
@@ -103,17 +86,17 @@ def check_informed(pilots: bool, own: Mapping[str, Any]) -> None:
             raise InputError(f"methods: {name} must define estimate")
 
 
-def environment(source: Probed) -> Environment:
-    """One step, whose action is a whole `Strategy`. Its `params` are a `Probed`."""
-    seen = jax.eval_shape(lambda: source.sounding.coefficients(source.sounding.blank))
-    probing = Probing(source.sounding.probes, seen.shape[1], _example)
+def environment(source: Cell) -> Environment:
+    """One step, whose action is a whole `Strategy`. Its `params` are a `Cell`."""
+    probing = Probing(source.sounding.probes, source.sounding.views, _example)
     return Environment(_reset, _step, Continuous(0), one_step=True, probing=probing)
 
 
-def briefing(source: Probed) -> Observation:
+def briefing(source: Cell) -> Observation:
     """What a policy is told."""
     sounding = source.sounding
-    return Observation(Briefing(_relative(sounding.problem), sounding.noise, source.gain))
+    priorities = sounding.problem.priorities
+    return Observation(Briefing(priorities / priorities.mean(), sounding.noise, source.gain))
 
 
 class Following(Listener):
@@ -132,6 +115,10 @@ class Following(Listener):
         return self.prior.hear(heard, self.sounding.coefficients(reflection), answer)
 
     @override
+    def age(self, heard: Any, design: Design) -> Any:
+        return self.prior.age(heard)
+
+    @override
     def estimate(self, heard: Any) -> Cascade:
         guess = self.prior.decide(heard)
         return Cascade(guess.direct, guess.cascaded)
@@ -140,10 +127,15 @@ class Following(Listener):
     def design(self, key: PRNGKeyArray, heard: Any) -> Design:
         wanted, direct, cascaded, settings = self.prior.decide(heard)
         problem = self.sounding.problem._replace(channels=Cascade(direct, cascaded))
-        design = _precoded(problem, self.sounding.realised(self.sounding.aimed(wanted)), settings)
+
+        def precoded(setting: Setting) -> tuple[Array, Design]:
+            design = for_estimate(problem, setting, problem.link(setting).h, settings)
+            return problem.merit(design), design
+
+        best = precoded(self.sounding.realised(self.sounding.aimed(wanted)))
         if problem.objective.counts_elements:
-            off = _precoded(problem, self.sounding.blank, settings)
-            design = keep_better((problem.merit(off), off), (problem.merit(design), design))[1]
+            best = keep_better(precoded(self.sounding.blank), best)
+        design = best[1]
         if not self.prior.refine:
             return design
         # The allowance for errors stays, as weaker channels.
@@ -158,12 +150,12 @@ def refining(act: Callable[..., Any], rounds: int) -> Callable[..., Any]:
     return lambda *arguments: act(*arguments)._replace(refine=rounds)
 
 
-def follow(source: Probed, strategy: Strategy, key: PRNGKeyArray, draw: Draw) -> Design:
+def follow(source: Cell, strategy: Strategy, key: PRNGKeyArray, draw: Draw) -> Design:
     """The design that a policy reaches on one draw."""
     return converse(key, source.problem(draw.true), Following(source.sounding, key, strategy))
 
 
-def learned[Own: Listener](kind: type[Own], source: Probed, key: PRNGKeyArray) -> Own:
+def learned[Own: Listener](kind: type[Own], source: Cell, key: PRNGKeyArray) -> Own:
     """A listener with its prior."""
     own_key, draw_key = jax.random.split(key)
     listener = kind(source.sounding, own_key)
@@ -171,9 +163,9 @@ def learned[Own: Listener](kind: type[Own], source: Probed, key: PRNGKeyArray) -
     return dataclasses.replace(listener, prior=prior)
 
 
-def listening(build: Callable[[Any, PRNGKeyArray], Listener]) -> Method:
+def listening(build: Callable[[Any, PRNGKeyArray], Listener], options: Options) -> WithPrior:
     """The method whose listener `build` makes from the scenario."""
-    return WithPrior(build, listen)
+    return WithPrior(build, listen, options)
 
 
 def call_listener(
@@ -183,57 +175,32 @@ def call_listener(
     return as_design(type(listener).__name__, converse(key, true, listener, on_host), true)
 
 
-def listen(listener: Listener, source: Probed, keys: PRNGKeyArray, draws: Draw) -> Design:
+def listen(
+    listener: Listener, settings: Mapping[str, Array], source: Cell, keys: Array, draws: Draw
+) -> Design:
     """Its designs for a batch of draws."""
+    listener = listener.tuned(settings)
 
-    def one(source: Probed, key: PRNGKeyArray, draw: Draw) -> Design:
+    def one(source: Cell, key: PRNGKeyArray, draw: Draw) -> Design:
         return call_listener(listener, key, source.problem(draw.true))
 
     return per_draw_until_converged(one)(source, keys, draws)
 
 
-LISTENERS = {
-    "blind": listening(lambda source, key: learned(Blind, source, key)),
-    "lmmse": listening(lambda source, key: learned(Lmmse, source, key)),
-    "lmmse_designed": listening(lambda source, key: learned(DesignedLmmse, source, key)),
-}
+KINDS: dict[str, type[Listener]] = {"blind": Blind, "lmmse": Lmmse, "lmmse_designed": DesignedLmmse}
+LISTENERS = {name: listening(functools.partial(learned, kind), {}) for name, kind in KINDS.items()}
 
 
-def _example(key: PRNGKeyArray, params: Probed) -> tuple[Array, Array]:
-    direct, cascaded = params.problem(params.draw(key).true).channels.as_cascade()
+def _example(key: PRNGKeyArray, params: Cell) -> tuple[Array, Array]:
+    direct, cascaded = params.problem(params.snapshot(key).true).channels.as_cascade()
     return direct, cascaded
 
 
-def _reset(key: PRNGKeyArray, source: Probed) -> tuple[Draw, Observation]:
-    return source.draw(key), briefing(source)
+def _reset(key: PRNGKeyArray, source: Cell) -> tuple[Draw, Observation]:
+    return source.snapshot(key), briefing(source)
 
 
-def _step(
-    key: PRNGKeyArray, draw: Draw, strategy: Strategy, source: Probed
-) -> tuple[Draw, Timestep]:
+def _step(key: PRNGKeyArray, draw: Draw, strategy: Strategy, source: Cell) -> tuple[Draw, Timestep]:
     problem = source.problem(draw.true)
     reward = problem.objective.guide(problem.report(follow(source, strategy, key, draw)))
     return draw, Timestep(briefing(source), reward, jnp.array(True), jnp.array(False))
-
-
-def _relative(problem: Problem) -> Array:
-    return priorities(problem) / priorities(problem).mean()
-
-
-def _precoded(problem: Problem, setting: Setting, settings: Array) -> Design:
-    """MMSE beams and a few of the objective's own steps, with errors counted as more noise."""
-    objective, (share, regard, allowance, level) = problem.objective, settings.T
-    link = Link(problem.link(setting).h, jnp.exp(allowance))
-    gains = abs2(link.whitened).sum(1) + 1e-6
-    worth = jnp.log(_relative(problem) + 0.05) + 2 * jnp.log(gains / (1 + gains))
-    shares = jax.nn.softmax(share + worth)
-    shares *= 1 if objective.full_power else jax.nn.sigmoid(2 * level.mean())
-    precoder = mmse_precoder(link.whitened, shares, shares * jnp.exp(3 * jnp.tanh(regard / 3)))
-
-    def step(precoder: Array, _: None) -> tuple[Array, None]:
-        report = problem.report(Design(precoder, setting), link)
-        return objective.precoder_step(link, precoder, jax.lax.stop_gradient(report)), None
-
-    if objective.smooth:
-        precoder, _ = jax.lax.scan(step, precoder, length=PRECODER_STEPS)
-    return Design(problem.allocate(link, precoder), setting)

@@ -20,7 +20,7 @@ from ris_jax.physics import abs2, beam_codebook, db_to_power, normalize
 from ris_jax.scenarios.downlink.formulation import Formulation
 from ris_jax.solvers import Design, Problem
 from ris_jax.solvers.focusing import Shares, shared_design
-from ris_jax.solvers.matching import Matches, match, mix, overlaps, priorities, sharing_gains
+from ris_jax.solvers.matching import Matches, match, mix, overlaps, sharing_gains
 
 MAX_EXHAUSTIVE_ACTIONS = 10**6
 PARTNER_WEIGHT = 20.0
@@ -65,7 +65,7 @@ class Structured(Formulation[View]):
     @override
     def view(self, key: PRNGKeyArray, problem: Problem) -> View:
         matches = match(problem)
-        problem = problem._replace(weights=priorities(problem))
+        problem = problem._replace(weights=problem.priorities)
         sharing = sharing_gains(problem, matches)
         worth = problem.weights * jnp.log1p(matches.gains) + sharing.max(-1)
         surface_order, users = jnp.argsort(-worth.max(1)), worth.shape[1]
@@ -98,7 +98,7 @@ class Structured(Formulation[View]):
             jnp.log1p(gains) / 2,
             2 * sharing.max(-1)[surfaces][:, users],
             jnp.log1p(abs2(direct).sum(1)) / 2,
-            priorities(problem)[users] - 1,
+            problem.priorities[users] - 1,
             overlaps(directions)[np.triu_indices(len(directions), 1)],
             matches.spill[pairs],
             2 * sharing[pairs],

@@ -19,6 +19,7 @@ from ris_jax.scenarios.files.layout import (
     Layout,
     Link,
     agreed_sizes,
+    has_routes,
     parse_layout,
     read_link,
 )
@@ -81,18 +82,19 @@ def read_contents(paths: Sequence[Path], texts: Mapping[str, str | None]) -> Con
 
 
 def _read(data: Data, texts: Mapping[str, str | None]) -> Contents:
-    layouts = {link: parse_layout(data, link, text) for link, text in _wanted(data, texts).items()}
+    routes = has_routes(data, named := _wanted(data, texts))
+    layouts = {link: parse_layout(data, link, text, routes) for link, text in named.items()}
     sizes = agreed_sizes(layouts)
-    surfaces, elements, antennas, users = (sizes[name] for name in list(sizes)[1:])
+    surfaces, elements, antennas, users = (sizes[name] for name in list(sizes)[1:5])
     check_draw_size(surfaces, elements, antennas, users)
     if "cascaded" in layouts and surfaces * elements * antennas * users > MAX_ENTRIES:
         raise InputError(f"scenario.cascaded is past the limit of {MAX_ENTRIES:,} values a draw")
     links = {link: read_link(link, layout) for link, layout in layouts.items()}
-    absent: dict[str, tuple[int, ...]] = {"direct": (1, users, antennas)}
+    absent: dict[str, tuple[int, ...]] = {"direct": (1, 1, users, antennas)}
     if "cascaded" not in links:
-        absent |= {"bs_ris": (1, 1, 1, antennas), "ris_user": (1, 1, users, 1)}
+        absent |= {"bs_ris": (1, 1, 1, 1, antennas), "ris_user": (1, 1, 1, users, 1)}
     links = {link: Link(np.zeros(shape), False) for link, shape in absent.items()} | links
-    wanted = sorted(long_axes((sizes["draws"], users, antennas)))
+    wanted = sorted(long_axes((sizes["draws"], sizes["frames"], users, antennas)))
     unused = [
         one.name
         for one in ([] if "direct" in layouts else _unused(data, layouts))
@@ -119,7 +121,7 @@ def _wanted(data: Data, texts: Mapping[str, str | None]) -> dict[str, str]:
     if len(hops) == 1 and set(HOPS) - set(named):
         raise InputError("a surface needs both scenario.bs_ris and scenario.ris_user, or neither")
     if not hops and "direct" in held:
-        direct = {"direct": parse_layout(data, "direct", held["direct"])}
+        direct = {"direct": parse_layout(data, "direct", held["direct"], has_routes(data, held))}
         arrays = [one for one in _unused(data, direct) if math.prod(one.variable.shape) > 1]
         # Other arrays may be the hops under other names, so their absence must then be stated.
         if not arrays or not set(HOPS) & set(named):

@@ -12,7 +12,9 @@ from ris_jax.fields import InputError
 from ris_jax.scenarios.files.readers import Data, Found
 
 AXIS_NAMES = {"s": "draws", "g": "surfaces", "m": "elements", "n": "antennas", "k": "users"}
-OWN_AXES = {"direct": "skn", "bs_ris": "sgmn", "ris_user": "sgkm", "cascaded": "sgkmn"}
+AXIS_NAMES |= {"t": "frames"}
+OWN_AXES = {"direct": "stkn", "bs_ris": "stgmn", "ris_user": "stgkm", "cascaded": "stgkmn"}
+"""A file of draws that stand still has no t."""
 AMPLITUDE_RANGE = (1e-25, 1e25)
 """A link's largest value must be inside this, or 0, to survive single precision."""
 SCAN_VALUES = 2**22
@@ -21,15 +23,15 @@ SCAN_VALUES = 2**22
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Link:
-    """A variable's values as stored, viewed in `OWN_AXES` order. One draw stands for all."""
+    """A variable's values as stored, viewed in `OWN_AXES` order. One draw or frame may be all."""
 
     values: Any
     conjugate: bool = dataclasses.field(metadata={"static": True})
 
-    def take(self, draws: Any) -> Any:
+    def take(self, draws: Any, frame: Any = 0) -> Any:
         """These draws as complex numbers: on the host for NumPy indices, else on the device."""
         module = np if isinstance(draws, np.ndarray) else jnp
-        taken = module.asarray(self.values)[draws % len(self.values)]
+        taken = module.asarray(self.values)[draws % len(self.values), frame % self.values.shape[1]]
         taken = taken.astype(jax.dtypes.canonicalize_dtype(complex))
         return taken.conj() if self.conjugate else taken
 
@@ -42,7 +44,21 @@ class Layout(NamedTuple):
     conjugate: bool
 
 
-def parse_layout(data: Data, link: str, text: str) -> Layout:
+def has_routes(data: Data, texts: Mapping[str, str]) -> bool:
+    """Whether variables in the project's own layout have the axis t."""
+    shapes = {
+        link: data.numbers(f"scenario.{link}", link).variable.shape
+        for link, text in texts.items()
+        if text.removesuffix(":conj") == link
+    }
+    # A last axis of length 1 may be a spare one, so another link must then tell.
+    return any(
+        len(shape) == len(OWN_AXES[link]) and (shape[-1] > 1 or link == "cascaded")
+        for link, shape in shapes.items()
+    )
+
+
+def parse_layout(data: Data, link: str, text: str, routes: bool = False) -> Layout:
     """Read ``variable:axes[:conj]`` against the file's shapes. Axis order is never guessed."""
     field, own = f"scenario.{link}", OWN_AXES[link]
     name, *parts = text.split(":")
@@ -53,7 +69,7 @@ def parse_layout(data: Data, link: str, text: str) -> Layout:
     found = data.numbers(field, name)
     shape, conjugate = found.variable.shape, parts[-1:] == ["conj"]
     named = parts[: len(parts) - conjugate]
-    axes = ":".join(named) if named or name != link else own
+    axes = ":".join(named) if named or name != link else own.replace("t", "t" * routes)
     if not axes or not set(axes) <= set(own) or len(set(axes)) < len(axes):
         letters = ", ".join(f"{axis} {AXIS_NAMES[axis]}" for axis in own)
         raise InputError(
@@ -87,7 +103,7 @@ def agreed_sizes(layouts: Mapping[str, Layout]) -> dict[str, int]:
         described = f"{found.name} {list(found.variable.shape)}, read as {''.join(lengths)},"
         for axis in OWN_AXES[link]:
             length = lengths.get(axis, 1)
-            if axis == "s" and length == 1 and link == "bs_ris":
+            if axis in "st" and length == 1 and link == "bs_ris":
                 continue
             expected, source = first.setdefault(axis, (length, described))
             if length != expected:

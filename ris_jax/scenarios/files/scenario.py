@@ -27,6 +27,7 @@ from ris_jax.physics.channels import AnyChannels
 from ris_jax.scenarios.base import Part, Trained, draw_keys
 from ris_jax.scenarios.downlink import Downlink, Draw
 from ris_jax.scenarios.downlink.draws import check_snr
+from ris_jax.scenarios.downlink.frames import Episode
 from ris_jax.scenarios.files.contents import FIELD, Contents, read_contents
 from ris_jax.scenarios.files.layout import OWN_AXES
 from ris_jax.scenarios.files.readers import open_data
@@ -71,7 +72,11 @@ class ChannelFile(Downlink):
     def complete(self) -> dict[str, Any]:
         paths = _paths(self.path)
         contents = read_contents(paths, {link: getattr(self, link) for link in OWN_AXES})
-        for name, size in contents.sizes.items():
+        sizes: dict[str, int | None] = dict(contents.sizes)
+        if (self.frames or 1) <= contents.sizes["frames"]:
+            # Fewer frames take the start of each route.
+            sizes["frames"] = self.frames or (sizes["frames"] if sizes["frames"] != 1 else None)
+        for name, size in sizes.items():
             if getattr(self, name) not in (None, size):
                 raise InputError(
                     f"scenario.{name}={getattr(self, name)}, but {self.path} has {size}"
@@ -86,7 +91,7 @@ class ChannelFile(Downlink):
             values, where = self._vector(self.weights), f"{self.path}: {self.weights}"
             found["weights"] = checked(where, values, tuple[NonNegative, ...])
             found["weights_variable"] = self.weights
-        return found | contents.sizes
+        return found | sizes
 
     @override
     def check(self) -> None:
@@ -160,14 +165,39 @@ class ChannelFile(Downlink):
     @override
     def channels(self, key: PRNGKeyArray) -> AnyChannels:
         """One of the training draws."""
-        position = jax.random.randint(key, (), 0, self._split_counts()[0])
-        return self._take(jnp.asarray(vars(self)["_order"])[position])
+        return self.channels_of(self.any_state(key))
 
     @override
-    def problems(self, key: PRNGKeyArray, indices: np.ndarray, part: Part = "test") -> Draw:
+    def first_state(self, key: PRNGKeyArray) -> tuple[Array, Array]:
+        """A training route, and its frame."""
+        position = jax.random.randint(key, (), 0, self._split_counts()[0])
+        return jnp.asarray(vars(self)["_order"])[position], jnp.zeros((), int)
+
+    @override
+    def any_state(self, key: PRNGKeyArray) -> tuple[Array, Array]:
+        row, first = self.first_state(key)
+        if not self.frames:
+            return row, first
+        frames = max(self.frames - self.csi_delay * (not self.pilots), 1)
+        return row, jax.random.randint(jax.random.fold_in(key, 1), (), 0, frames)
+
+    @override
+    def advance(self, key: PRNGKeyArray, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        return state[0], state[1] + 1
+
+    @override
+    def channels_of(self, state: tuple[Array, Array]) -> AnyChannels:
+        return self._take(*state)
+
+    @override
+    def problems(self, key: PRNGKeyArray, indices: np.ndarray, part: Part = "test") -> Any:
         rows = self._rows(part)[indices]
-        channels = self._take(rows)
-        check_snr(channels, self.surface, self.power_dbm, self.noise_dbm)
+        for frame in range(self.frames or 1):
+            channels = self._take(rows, frame)
+            check_snr(channels, self.surface, self.power_dbm, self.noise_dbm)
+        if self.frames:
+            first = jnp.zeros(len(rows), int)
+            return Episode((rows, first), draw_keys(key, rows), first)
         if self.csi_error == 0:
             return Draw(channels, None)
         return Draw(channels, _estimates(self, key, rows, channels))
@@ -235,10 +265,10 @@ class ChannelFile(Downlink):
         _, validation, test = np.split(order, np.cumsum(self._split_counts()[:2]))
         return np.sort(test if part == "test" else validation)
 
-    def _take(self, rows: Array | np.ndarray) -> AnyChannels:
+    def _take(self, rows: Array | np.ndarray, frame: Array | int = 0) -> AnyChannels:
         links = vars(self)["_links"]
         form = Cascade if "cascaded" in links else Channels
-        return form._make(links[name].take(rows) for name in form._fields)
+        return form._make(links[name].take(rows, frame) for name in form._fields)
 
 
 def _paths(path: str | tuple[str, ...]) -> list[Path]:

@@ -1,5 +1,6 @@
 """Secure transmission: steer a surface so that the users hear much and an eavesdropper little."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self, override
 
@@ -8,11 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.environment import Discrete, Environment, Policy
+from ris_jax.environment import Discrete, Environment, Observation, Policy
 from ris_jax.fields import InputError
 from ris_jax.physics import Channels, Hardware
-from ris_jax.scenarios.base import Kind, Method, Metric, Part, Scenario, Trained, per_draw
-from ris_jax.scenarios.secure import baselines, features, link, steering
+from ris_jax.scenarios.base import (
+    Kind,
+    Method,
+    Metric,
+    Part,
+    Scenario,
+    Trained,
+    WithPrior,
+    per_draw,
+)
+from ris_jax.scenarios.secure import baselines, features, link, search, steering
 from ris_jax.scenarios.secure.cell import Cell
 from ris_jax.solvers.problem import LIMIT_TOLERANCE
 
@@ -29,7 +39,11 @@ class Secure(Cell, Scenario[link.Layout, Plan]):
 
     usual_agent: ClassVar[str] = "ppo_cdt"
     references: ClassVar[tuple[str, ...]] = ("best_beam",)
-    kinds: ClassVar[Mapping[str, Kind]] = {"random": "rule", "best_beam": "reference"}
+    kinds: ClassVar[Mapping[str, Kind]] = {
+        "random": "rule",
+        "search": "rule",
+        "best_beam": "reference",
+    }
 
     @override
     def for_policy(self, trained: Trained) -> tuple[Self, list[str]]:
@@ -138,8 +152,21 @@ def _method(schedule: Callable[[Secure, PRNGKeyArray, link.Layout], baselines.Sc
     return per_draw(design)
 
 
-METHODS = {
+def _search(
+    _: None, settings: Mapping[str, Array], scenario: Secure, keys: Array, layouts: link.Layout
+) -> Plan:
+    """In the paper's formulation it keeps that one's turns, and reads the named features."""
+    named = scenario.carrying(formulation="structured", beam_steps=scenario.turns)
+
+    def policy(key: PRNGKeyArray, seen: Observation) -> Array:
+        return search.choose_turn(named, settings, features.Features(*seen.features))[None]
+
+    return jax.vmap(functools.partial(named.follow, True, policy))(keys, layouts)
+
+
+METHODS: dict[str, Method] = {
     "random": _method(baselines.random_phases),
+    "search": WithPrior(lambda scenario, key: None, _search, search.OPTIONS, draws=1024),
     "bandit": _method(baselines.bandit),
     "best_beam": _method(baselines.best_beam),
 }

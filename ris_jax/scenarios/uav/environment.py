@@ -30,12 +30,14 @@ FORMULATIONS: dict[str, Formulation] = {"structured": structured, "paper": paper
 
 def reset(key: PRNGKeyArray, site: Site) -> tuple[State, Observation]:
     form = FORMULATIONS[site.formulation]
-    state = form.begin(site, key)
-    return state, form.observe(site, state)
+    state = form.begin(own := site.laid_out(key), key)
+    # A flight's key decides its layout too.
+    state = state._replace(phase_key=key) if site.random_layouts else state
+    return state, form.observe(own, state)
 
 
 def step(key: PRNGKeyArray, state: State, action: Array, site: Site) -> tuple[State, Timestep]:
-    form = FORMULATIONS[site.formulation]
+    form, site = FORMULATIONS[site.formulation], site.laid_out(state.phase_key)
     after, flown = fly(site, state, form.decode(site, state, action))
     done = finished(site, after)
     out_of_time = (after.slot >= site.slots) | form.cut_short(site, after)
@@ -53,7 +55,7 @@ def follow(
     site: Site, policy: Policy, key: PRNGKeyArray, phase_key: PRNGKeyArray
 ) -> tuple[Flight, Array]:
     """The flight of `policy` from the real start, and how many of its moves were refused."""
-    form = FORMULATIONS[site.formulation]
+    form, site = FORMULATIONS[site.formulation], site.laid_out(phase_key)
 
     def going(carry: tuple[State, tuple[Array, Leg], Array]) -> Array:
         return (carry[0].slot < site.slots) & ~finished(site, carry[0])

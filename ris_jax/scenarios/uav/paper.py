@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
@@ -21,7 +22,7 @@ def _parts(site: Site) -> tuple[int, int, int, int]:
 
 def action_sizes(site: Site) -> tuple[int, ...]:
     """One head over heading × climb × user × slot length, the last varying fastest."""
-    return (math.prod(_parts(site)),)
+    return (math.prod(_parts(site)),) if site.paper_heads == "joint" else _parts(site)
 
 
 def feature_names(site: Site) -> tuple[str, ...]:
@@ -29,12 +30,17 @@ def feature_names(site: Site) -> tuple[str, ...]:
 
 
 def begin(site: Site, key: PRNGKeyArray) -> State:
-    """Every episode is a whole flight from the real start."""
-    return take_off(site, key)
+    """The real start, or with `paper_restarts` any cell from which the end can be reached."""
+    start, grid = take_off(site, key), site.grid
+    if site.paper_restarts is None:
+        return start
+    place = jax.random.uniform(jax.random.split(key)[0], (3,))
+    cell = (place * np.array(grid.shape)).astype(start.cell.dtype)
+    return start._replace(cell=jnp.where(grid.slots_to_end(cell) <= site.slots, cell, start.cell))
 
 
 def cut_short(site: Site, state: State) -> Array:
-    return jnp.array(False)
+    return state.legs >= (site.paper_restarts or site.slots)
 
 
 def observe(site: Site, state: State) -> Observation:
@@ -44,12 +50,15 @@ def observe(site: Site, state: State) -> Observation:
 
 
 def decode(site: Site, state: State, action: Array) -> Leg:
-    heading, climb, user, duration = jnp.unravel_index(action[0], _parts(site))
+    parts = jnp.unravel_index(action[0], _parts(site)) if site.paper_heads == "joint" else action
+    heading, climb, user, duration = parts
     move = jnp.append(jnp.array(CLIMBS)[climb], jnp.array(HEADINGS)[heading])
     target = state.cell + move
     return Leg(target, jnp.array(1), jnp.array(site.grid.durations_s)[duration], user)
 
 
 def reward(site: Site, before: State, flown: Flown, after: State) -> Array:
-    """The objective so far, and a hundredth of it after a refused move."""
-    return after.secret_bits_per_hz / after.seconds * jnp.where(flown.refused, REFUSAL_FACTOR, 1)
+    """The objective so far or the slot's own, and a hundredth of it after a refused move."""
+    running = after.secret_bits_per_hz / after.seconds
+    earned = running if site.paper_reward == "running" else flown.first_secrecy
+    return earned * jnp.where(flown.refused, REFUSAL_FACTOR, 1)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from ris_jax.environment import Environment, Policy
+from ris_jax.environment import Environment, Inputs, Policy
 from ris_jax.fields import Count, InputError
 from ris_jax.scenarios.base import Kind, Method, Metric, Part, Scenario, Trained
 from ris_jax.scenarios.uav import baselines, environment
@@ -19,7 +19,14 @@ from ris_jax.solvers.flight.grid import Flight
 
 DELIVERY_MEGABITS = (1024, 512, 896, 640, 768, 1024)
 RANDOM_PHASE_FLIGHTS, MAX_FLIGHTS = 8, 1024
-LAYOUT_FIELDS = ("user_positions", "layout_seed", "eavesdropper_position", "surface_position")
+LAYOUTS, DELIVERY_LAYOUTS = 64, 16
+LAYOUT_FIELDS = (
+    "user_positions",
+    "layout_seed",
+    "random_layouts",
+    "eavesdropper_position",
+    "surface_position",
+)
 SECRECY_RATE = Metric("secrecy_rate", "bit/s/Hz")
 CONSTRAINTS = (Metric("tasks_met", "share"), Metric("violations", "", higher_is_better=False))
 
@@ -32,11 +39,18 @@ class Solution(NamedTuple):
 
 
 def _method(plan: Callable[[Site], Flight], carry_out: Callable[..., Flight]) -> Method:
-    """Plan once, since no plan sees the phases ahead, and carry it out on each draw."""
+    """Plan once for a layout, since no plan sees the phases ahead, and carry it out."""
 
     def method(site: Site, keys: PRNGKeyArray, seeds: Array) -> Solution:
         phase_keys = jax.vmap(jax.random.key)(seeds)
-        flights = jax.vmap(carry_out, (None, 0, None))(site, phase_keys, plan(site))
+
+        def on_own_layout(key: PRNGKeyArray) -> Flight:
+            return carry_out(own := site.laid_out(key), key, plan(own))
+
+        if site.random_layouts:
+            flights = jax.lax.map(on_own_layout, phase_keys)
+        else:
+            flights = jax.vmap(carry_out, (None, 0, None))(site, phase_keys, plan(site))
         return Solution(flights, jnp.zeros_like(seeds), seeds)
 
     return method
@@ -54,12 +68,12 @@ DELIVERY_METHODS = {
 
 
 class Uav(Site, Scenario[Array, Solution]):
-    """Fly for the highest mean secrecy rate. A problem is the seed of a flight's random phases."""
+    """Fly for the highest mean secrecy rate. A problem is the seed of all that is random."""
 
     usual_agent: ClassVar[str] = "ddqn"
     references: ClassVar[tuple[str, ...]] = ("dp",)
     kinds: ClassVar[Mapping[str, Kind]] = {"straight": "rule"}
-    policy_fields: ClassVar[tuple[str, ...]] = ("formulation",)
+    policy_fields: ClassVar[tuple[str, ...]] = ("formulation", "ranked_users", "paper_heads")
 
     @property
     @override
@@ -71,15 +85,29 @@ class Uav(Site, Scenario[Array, Solution]):
     def tuning(self) -> str:
         if self.formulation == "paper":
             return "uav_paper"
-        return "uav_delivery" if self.delivery else "uav"
+        return ("uav_delivery" if self.delivery else "uav") + "_layouts" * self.random_layouts
+
+    @override
+    def prepared(self, seed: int, inputs: Inputs | None = None, trains: bool = False) -> Self:
+        ranks = trains and self.random_layouts and "ranked_users" not in self.given_fields()
+        scenario = super().prepared(seed, inputs, trains)
+        return scenario.replace(ranked_users=True) if ranks else scenario
+
+    @override
+    def chosen_methods(self, names: tuple[str, ...] | None) -> tuple[str, ...]:
+        chosen = super().chosen_methods(names)
+        slow = ("sca",) * (names is None and self.random_layouts)
+        return tuple(name for name in chosen if name not in slow)
 
     @override
     def draw_count(self, requested: int | None, part: Part = "test") -> int:
-        """One flight, unless random phases make flights differ."""
-        if self.phases != "random":
+        """One flight, unless random phases or layouts make flights differ."""
+        if self.phases != "random" and not self.random_layouts:
             return 1
         if requested and requested > MAX_FLIGHTS:
             raise InputError(f"samples is at most {MAX_FLIGHTS} whole flights, not {requested}")
+        if self.random_layouts:
+            return requested or (DELIVERY_LAYOUTS if self.delivery else LAYOUTS)
         return requested or RANDOM_PHASE_FLIGHTS
 
     @override
@@ -102,7 +130,9 @@ class Uav(Site, Scenario[Array, Solution]):
     @override
     def for_policy(self, trained: Trained) -> tuple[Self, list[str]]:
         now = json.loads(json.dumps(self.fields()))
-        changed = [name for name in LAYOUT_FIELDS if now[name] != trained.fields.get(name)]
+        then = {"random_layouts": False, **trained.fields}
+        bound = LAYOUT_FIELDS[3:] if then["random_layouts"] else LAYOUT_FIELDS
+        changed = [name for name in bound if now[name] != then.get(name)]
         return self, [
             f"the policy learned one layout, and scenario.{name} differs from it"
             for name in changed[:1]
@@ -114,7 +144,7 @@ class Uav(Site, Scenario[Array, Solution]):
 
     @override
     def score(self, key: PRNGKeyArray, problem: Array, solution: Solution) -> dict[str, Array]:
-        report = audit(self, jax.random.key(problem), solution.flight)
+        report = audit(self.laid_out(own := jax.random.key(problem)), own, solution.flight)
         # A flight that breaks a rule achieves nothing.
         legal = sum(report.violations.values()) == 0
         rate, met = jnp.where(legal, report.secrecy_rate, 0), legal & report.tasks_met
@@ -156,16 +186,17 @@ class Uav(Site, Scenario[Array, Solution]):
     def details(self, solutions: Solution) -> dict[str, Any]:
         """About the flight that `export` gives."""
         flight, refused, seed = jax.tree.map(lambda leaf: leaf[0], solutions)
-        report = jax.device_get(jax.jit(audit)(self, jax.random.key(seed), flight))
+        site = self.laid_out(jax.random.key(seed))
+        report = jax.device_get(jax.jit(audit)(site, jax.random.key(seed), flight))
         return {
             "flight": {
                 "seconds": float(report.seconds),
                 "task_met": report.tasks_met.tolist(),
-                "task_megabits": self.tasks.tolist(),
+                "task_megabits": site.tasks.tolist(),
                 "sent_megabits": report.megabits.tolist(),
                 "violations": {rule: int(count) for rule, count in report.violations.items()},
                 "refused_moves": int(refused),
-                "user_positions": self.user_points[:, :2].tolist(),
+                "user_positions": site.user_points[:, :2].tolist(),
             }
         }
 

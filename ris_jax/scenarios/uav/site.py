@@ -1,11 +1,12 @@
 """The fields of the UAV scenarios, their checks, and the layout and grid that follow from them."""
 
 import math
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from ris_jax.fields import (
     STATIC,
@@ -23,6 +24,10 @@ from ris_jax.solvers.flight.grid import Grid
 
 STANDARD_USERS = ((250, 310), (330, 390), (620, 780), (700, 850), (850, 150), (560, 420))
 MAX_USERS = 64
+DELIVERY_FACTOR = 1000
+"""How much larger a delivery's random tasks are."""
+LAYOUT_STREAM = 2**16
+"""Beyond any slot's number, which decides its random phases."""
 MAX_GRID_POINTS, MAX_MAP_SIZE = 1_000_000, 10_000_000
 """The solvers keep about a hundred copies of the grid, and a rate for each point and user."""
 MAX_BUDGET_DB = 240
@@ -51,6 +56,8 @@ class Site(Config):
     """By default six standard places; uniform over the area for another count or `layout_seed`."""
     layout_seed: Seed | None = None
     """Draws the users and the tasks that are not given. The run's seed leaves them alone."""
+    random_layouts: bool = False
+    """Draws the users, and the tasks that are not given, anew for each episode and test flight."""
     task_megabits: Positive | tuple[Positive, ...] | None = None
     """One size for all users, or one each. By default uniform in `task_range_megabits`."""
     task_range_megabits: tuple[Size, Size] = (0.512, 1.024)
@@ -96,10 +103,33 @@ class Site(Config):
     """Share of structured training episodes that begin in a random state."""
     restart_every: Count | None = 8
     """Actions after which a structured training episode is cut; null for never."""
+    ranked_users: bool = False
+    """A structured agent sees and picks users nearest first. Training on random layouts sets it."""
+
+    paper_reward: Literal["running", "slot"] = "running"
+    """In the paper's formulation: the objective so far, or the slot's own secrecy rate."""
+    paper_restarts: Count | None = None
+    """Slots of a training episode that begins in a random cell; null flies whole flights."""
+    paper_heads: Literal["joint", "apart"] = "joint"
+    """One choice among all of its actions, or one each for heading, climb, user and length."""
 
     @property
     def user_count(self) -> int:
         return self.users or len(self.user_positions or STANDARD_USERS)
+
+    def laid_out(self, key: PRNGKeyArray) -> Self:
+        """The site of the flight with this key: itself, unless layouts are random."""
+        if not self.random_layouts:
+            return self
+        shares = jax.random.uniform(jax.random.fold_in(key, LAYOUT_STREAM), (self.user_count, 3))
+        low, high = np.multiply(self.task_range_megabits, DELIVERY_FACTOR if self.delivery else 1)
+        drawn = low + (high - low) * shares[:, 2]
+        return self.carrying(
+            random_layouts=False,
+            users=self.user_count,
+            user_positions=shares[:, :2] * np.array(self.grid.area_m),
+            task_megabits=drawn if self.task_megabits is None else self.task_megabits,
+        )
 
     @property
     def user_points(self) -> Float[Array, "users 3"]:
@@ -150,15 +180,12 @@ class Site(Config):
     def check(self) -> None:
         self._check_grid()
         self._check_users()
-        over_band = self.noise_dbm_per_hz + 60 + 10 * math.log10(self.bandwidth_mhz)
-        ratio_db = self.power_dbm - (over_band if self.noise_dbm is None else self.noise_dbm)
-        if ratio_db > MAX_BUDGET_DB:
-            raise InputError(
-                f"the power is {ratio_db:.0f} dB above the noise, and single precision holds an "
-                f"SNR of {MAX_BUDGET_DB} dB at unit gain; check the units of both"
-            )
-        if not self.leg_slots or list(self.leg_slots) != sorted(set(self.leg_slots)):
-            raise InputError(f"scenario.leg_slots must rise, not {list(self.leg_slots)}")
+        for name in ("user_positions", "layout_seed"):
+            if self.random_layouts and getattr(self, name) is not None:
+                raise InputError(f"give scenario.{name} or scenario.random_layouts, not both")
+        for name in ("paper_reward", "paper_restarts", "paper_heads"):
+            if self.formulation != "paper" and getattr(self, name) != Site.defaults()[name]:
+                raise InputError(f"scenario.{name} needs scenario.formulation=paper")
 
     def _levels(self) -> tuple[float, ...]:
         return _ladder("height", self.height_range, self.height_step)

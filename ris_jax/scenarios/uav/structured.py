@@ -24,6 +24,7 @@ TYPICAL_CELLS = 20.0
 """The distance whose logarithm is shown as 0."""
 BEARING = ("east", "north", "log_distance")
 TASK = ("task_left", "task_open")
+SURROUNDINGS = ("log_distance_to_eavesdropper", "remoteness")
 
 
 def action_sizes(site: Site) -> tuple[int, ...]:
@@ -43,6 +44,8 @@ def feature_names(site: Site) -> tuple[str, ...]:
     if site.delivery:
         names += [f"{user}_task_begun" for user in users]
         names += [f"begun_{part}" for part in BEARING + TASK]
+    if site.ranked_users:
+        names += [f"{user}_{part}" for part in SURROUNDINGS for user in users]
     return tuple(names)
 
 
@@ -78,6 +81,7 @@ def cut_short(site: Site, state: State) -> Array:
 
 def observe(site: Site, state: State) -> Observation:
     """Where the UAV is, how each place lies from there, and what is left to send."""
+    site, state, _ = _ranked(site, state)
     grid, is_open = site.grid, state.megabits_left > 0
     level, column, row = (2 * state.cell + 1) / np.array(grid.shape) - 1
     bearings = _bearings(site, grid.position(state.cell))
@@ -91,16 +95,19 @@ def observe(site: Site, state: State) -> Observation:
         own = jnp.column_stack([bearings[:-2], state.megabits_left / site.tasks.max(), is_open])
         of_delivery = [begun, jnp.sum(own * begun[:, None], 0)]
     features = [column, row, level, bearings.ravel(), state.megabits_left / site.tasks, is_open]
+    features += of_delivery + (_surroundings(site, is_open) if site.ranked_users else [])
 
     courses, levels, _, lengths = action_sizes(site)
     inside = grid.contains(state.cell + _compass_moves(site))
     always = jnp.ones(courses - len(inside) + levels, bool)
     allowed = jnp.hstack([inside, always, users, jnp.ones(lengths, bool)])
-    return Observation(jnp.hstack(features + of_delivery), allowed)
+    return Observation(jnp.hstack(features), allowed)
 
 
 def decode(site: Site, state: State, action: Array) -> Leg:
+    site, _, order = _ranked(site, state)
     grid, (course, level, user, length) = site.grid, action
+    user = user if order is None else order[user]
     heading, repeats = jnp.divmod(course, len(site.leg_slots))
     slots = jnp.array(site.leg_slots)[repeats]
     landmark = grid.column_and_row(site.landmarks)[heading - len(HEADINGS)]
@@ -134,6 +141,31 @@ def reward(site: Site, before: State, flown: Flown, after: State) -> Array:
     repeating = site.slots * leg.slot_seconds
     crossing = sum(site.cells) * site.grid.move_seconds[0]
     return flown.first_secrecy * repeating / (repeating + crossing)
+
+
+def _ranked(site: Site, state: State) -> tuple[Site, State, Array | None]:
+    """With `ranked_users`, both in the order begun, open and done, and then nearest first."""
+    if not site.ranked_users:
+        return site, state, None
+    squared = squared_distance(site.user_points, site.grid.position(state.cell))
+    is_open = state.megabits_left > 0
+    begun = is_open & (state.megabits_left < site.tasks)
+    order = jnp.argsort(jnp.where(is_open, -1 / squared - begun, squared))
+    ranked = site.carrying(
+        users=site.user_count,
+        user_positions=site.user_points[order, :2],
+        task_megabits=site.tasks[order],
+    )
+    return ranked, state._replace(megabits_left=state.megabits_left[order]), order
+
+
+def _surroundings(site: Site, is_open: Array) -> list[Array]:
+    """How far each user is from the eavesdropper, and on average from those with open tasks."""
+    users, unit = site.user_points, (TYPICAL_CELLS * site.cell_size) ** 2
+    apart = jnp.sqrt(squared_distance(users[:, None], users) / unit)
+    remoteness = jnp.sum(apart * is_open, 1) / jnp.maximum(is_open.sum() - 1, 1) / 2
+    exposure = jnp.log(squared_distance(users, site.eavesdropper_point) / unit + 0.01) / 2
+    return [exposure * (is_open if site.delivery else 1), remoteness * is_open]
 
 
 def _bearings(site: Site, uav: Array) -> Array:

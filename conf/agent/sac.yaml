@@ -1,0 +1,2 @@
+_target_: ris_jax.agents.sac.SAC
+name: sac

@@ -1,0 +1,28 @@
+# uav with random_layouts.
+_others_as_in_: uav
+ddqn: &shared
+  steps: 2000000
+  eval_every: 100000
+  validation_samples: 64
+  agent:
+    hidden: [128, 128]
+    mixing: mean
+    centered: true
+    discount: 0.9
+    learning_rate: 0.002
+    decay: 0.0003
+    target_rate: 0.02
+    batch_size: 128
+    exploration_steps: 500000
+    epsilon_end: 0.15
+dqn: *shared
+ppo: &ppo
+  steps: 2048000
+  eval_every: 102400
+  validation_samples: 64
+  agent:
+    environments: 128
+    anneal_steps: 2048000
+    discount: 0.9
+    reward_scale: 0.01
+ppo_cdt: *ppo
