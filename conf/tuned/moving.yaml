@@ -1,6 +1,6 @@
 # Pilots on users who move. A step is one frame. Tuned on seeds from 100 up.
 direct:
-  steps: 96_000
+  steps: 64_000
   eval_every: 32_000
   validation_samples: 256
   agent:
@@ -10,7 +10,7 @@ direct:
     depth: 1
     learning_rate: 3.0e-3
     gradient_clip: 0.2
-    schedule_steps: 96_000
+    schedule_steps: 64_000
 ppo: &ppo
   steps: 1_024_000
   eval_every: 128_000

@@ -28,7 +28,7 @@ LAST_PATTERN, PATTERN_PACE = 0.2, 2.0
 """The free pattern's weight in the design, and how much faster than the rest it learns."""
 SHARPNESS, CHAIN_LOGITS, CHAIN_PACE = (15.0, 10.0, 0.0), (0.0, 0.0, -8.5), 4.0
 """At first, the chain's three steps, from a short one to a jump, and their weights."""
-DECISIVENESS = (2.0, 10.0)
+DECISIVENESS = (2.5, 20.0)
 """Where users move, how sharply a probe and the design at first favour the best of them."""
 
 

@@ -186,6 +186,15 @@ class Site(Config):
         for name in ("paper_reward", "paper_restarts", "paper_heads"):
             if self.formulation != "paper" and getattr(self, name) != Site.defaults()[name]:
                 raise InputError(f"scenario.{name} needs scenario.formulation=paper")
+        over_band = self.noise_dbm_per_hz + 60 + 10 * math.log10(self.bandwidth_mhz)
+        ratio_db = self.power_dbm - (over_band if self.noise_dbm is None else self.noise_dbm)
+        if ratio_db > MAX_BUDGET_DB:
+            raise InputError(
+                f"the power is {ratio_db:.0f} dB above the noise, and single precision holds an "
+                f"SNR of {MAX_BUDGET_DB} dB at unit gain; check the units of both"
+            )
+        if not self.leg_slots or list(self.leg_slots) != sorted(set(self.leg_slots)):
+            raise InputError(f"scenario.leg_slots must rise, not {list(self.leg_slots)}")
 
     def _levels(self) -> tuple[float, ...]:
         return _ladder("height", self.height_range, self.height_step)
