@@ -20,9 +20,9 @@ from ris_jax.experiments.methods import table_rows
 from ris_jax.experiments.statistics import interval, paired_ratio
 from ris_jax.report.explain.subject import visited
 
-BASELINES = ("random", "bandit", "best_beam")
+BASELINES = ("random", "search", "bandit", "best_beam")
 RATIOS = (
-    *(("ppo_cdt_hard", other) for other in ("best_beam", "ppo", "random", "bandit")),
+    *(("ppo_cdt_hard", other) for other in ("best_beam", "ppo", "search", "random", "bandit")),
     *((f"ppo_cdt_{way}", "ppo_cdt_hard") for way in ("pruned", "axis", "rules")),
 )
 

@@ -36,6 +36,12 @@ def td3() -> None:
     run(ris_jax.evaluate, "td3_30_file", OUT / "td3_30", stored, methods=SOLVERS)
 
 
+def others() -> None:
+    for agent in ("sac", "ddpg"):
+        methods = ["strongest_user", "ao_multistart"]
+        run(ris_jax.train, agent, "mmwave", agent, seeds=5, methods=methods)
+
+
 def dqn() -> None:
     for bits in (1, 2, 4):
         run(ris_jax.train, f"dqn_{bits}", "mmwave", "dqn", bits=bits, methods=["ao", "exhaustive"])
@@ -61,7 +67,7 @@ def estimates() -> None:
         run(ris_jax.train, f"direct_error_{error}", scenario, "direct", methods=["matched", "ao"])
 
 
-GROUPS = {group.__name__: group for group in (td3, dqn, rician, direct, estimates)}
+GROUPS = {group.__name__: group for group in (td3, others, dqn, rician, direct, estimates)}
 
 if __name__ == "__main__":
     ris_jax.use_all_cores()

@@ -42,6 +42,20 @@ PARTS = {
         "train scenario=uav scenario.landmark_headings=false scenario.leg_slots=[1,4,27] seeds=5"
     ],
     "paper": ["train scenario=uav scenario.formulation=paper"],
+    "random_layouts": [
+        f"train scenario={name} scenario.random_layouts=true seeds=5" for name in SCENARIOS[::2]
+    ],
+    "mended": [
+        f"train +experiment=uav_paper_mended {change}"
+        for change in (
+            "seeds=5",
+            "scenario.paper_reward=running",
+            "scenario.paper_restarts=null",
+            "agent.discount=0.9",
+            "agent.epsilon_end=0.1",
+            "agent.hidden=[20]",
+        )
+    ],
 }
 
 

@@ -17,9 +17,9 @@ ppo: &ppo
   validation_samples: 256
   agent:
     environments: 128
-    discount: 0.9
-    reward_scale: 0.03
-    entropy: 0.01
+    discount: 0.8
+    reward_scale: 0.04
+    entropy: 0.003
     anneal_steps: 1_024_000
 ppo_cdt: *ppo
 dqn: &dqn

@@ -22,7 +22,7 @@ CURVE, CHECKPOINTS, CHANNELS = "learning_curve", "checkpoints", "channels.npz"
 LOG, BOARD = "training", "tensorboard"
 JOB, ERROR = "job.txt", "error.txt"
 FLIGHT_FILES: tuple[str, ...] = ("flight_above.p[nd][gf]", "flight_3d.p[nd][gf]", "flight_map.csv")
-FLIGHT_FILES += ("flight_places.csv", "flight_path_*.csv")
+FLIGHT_FILES += ("flight_height.p[nd][gf]", "flight_places.csv", "flight_path_*.csv")
 TRACK_FILES = tuple(
     f"{stem}.{kind}" for stem in ("over_time", "paths") for kind in ("png", "pdf", "csv")
 )

@@ -17,6 +17,8 @@ WORKER = "ris_jax.figures.worker"
 def run_workers(count: int, name: str, budget: Budget, out: Path, quiet: bool) -> None:
     """Return once `count` workers have found nothing left to take."""
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}
+    # Each would otherwise reserve three quarters of a GPU.
+    environment.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     for setting in ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"):
         if (value := jax.config.values[setting]) is not None:
             environment[setting.upper()] = str(value)

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ris_jax.experiments.writing import safe_name, write_csv
-from ris_jax.report.style import MARKERS, figure, line_style
+from ris_jax.report.style import COLOURS, MARKERS, PAGE_INCHES, figure, line_style
 from ris_jax.scenarios.uav.maps import secrecy_map
 from ris_jax.scenarios.uav.site import Site
 
@@ -24,6 +25,9 @@ PLACES: dict[str, dict[str, Any]] = {
     "start": {"marker": ">", "markerfacecolor": "black"},
 }
 SHADES = 14
+HOVERING = 0.005
+"""The least share of a flight's time that gets a ring."""
+SERVED = "A path has the colour of the user whom it serves"
 KEY: dict[str, Any] = {"loc": "outside upper center", "ncols": 4}
 # Drawn in the order given: sorting by depth would put the map over the flights.
 SPACE: dict[str, Any] = {"projection": "3d", "computed_zorder": False}
@@ -44,20 +48,42 @@ class Scene(NamedTuple):
 
 
 def plot_flights(stem: Path, site: Site, flights: Flights) -> None:
-    """Write ``stem_3d`` and ``stem_above`` as PNG and PDF, and their numbers as ``stem_*.csv``."""
+    """Write ``stem_3d``, ``stem_above`` and ``stem_height``, and their numbers as CSV."""
     scene = _scene(site)
 
     def beside(suffix: str) -> Path:
         return stem.with_name(f"{stem.name}_{suffix}")
 
-    with figure(beside("above"), (6.4, 5.4)) as drawing:
+    across = min(len(flights), 2)
+    down, width = -(-len(flights) // across), PAGE_INCHES * (0.6 if across == 1 else 1)
+    with figure(beside("above"), (width, 3.1 * down + 0.5)) as drawing:
+        panels = [drawing.add_subplot(down, across, 1 + n) for n in range(len(flights))]
+        for axes, (name, flight) in zip(panels, flights.items(), strict=True):
+            bands = _draw_map(axes, scene)
+            axes.set(aspect="equal", title=name)
+            axes.grid(False)
+            key = _draw_served(axes, scene, flight, dimensions=2)
+        _colour_bar(drawing, panels, bands, gap=0.03)
+        drawing.legend(*key, title=SERVED, **KEY | {"ncols": 5 if across > 1 else 3})
+    with figure(beside("3d"), (width, 2.7 * down + 0.5), {"font.size": 7}) as drawing:
+        for number, (name, flight) in enumerate(flights.items(), 1):
+            axes = drawing.add_subplot(down, across, number, **SPACE)
+            key = _draw_served(axes, scene, flight, dimensions=3)
+            axes.plot(*flight["position"].T[:2], color="0.6", linewidth=0.8)
+            _stand_up(axes, scene, {name: flight})
+            axes.set(title=name, xlabel="x (m)", ylabel="y (m)", zlim=(0, site.height_range[1]))
+            axes.set(xlim=(0, site.grid.area_m[0]), ylim=(0, site.grid.area_m[1]))
+        drawing.legend(*key, title=SERVED, **KEY | {"ncols": 5 if across > 1 else 3})
+    with figure(beside("height"), (5.5, 2.6)) as drawing:
         axes = drawing.subplots()
-        _colour_bar(drawing, axes, _draw_map(axes, scene), gap=0.03)
-        drawing.legend(*_from_above(axes, scene, flights), **KEY)
-    with figure(beside("3d"), (6.4, 4.8)) as drawing:
-        axes = drawing.add_subplot(**SPACE)
-        _colour_bar(drawing, axes, _draw_map(axes, scene, offset=0), gap=0.08)
-        drawing.legend(*_in_space(axes, scene, flights), **KEY)
+        for place, flight in enumerate(flights.values()):
+            seconds = np.cumsum([0, *flight["duration"]])
+            axes.plot(seconds, flight["position"][:, 2], **line_style(place))
+        # Most of a long flight hovers, and its climbs come at the start.
+        axes.set_xscale("symlog" if axes.dataLim.x1 > 1000 else "linear")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(xlabel="time (s)", ylabel="height (m)", xlim=0, ylim=0)
+        drawing.legend(axes.lines, list(flights), **KEY)
     write_csv(beside("map.csv"), _map_rows(scene))
     write_csv(beside("places.csv"), _place_rows(scene))
     for name, flight in flights.items():
@@ -98,6 +124,11 @@ def _from_above(axes: Any, scene: Scene, flights: Flights) -> Key:
 
 def _in_space(axes: Any, scene: Scene, flights: Flights) -> Key:
     key = _draw_flights(axes, scene, flights, dimensions=3)
+    _stand_up(axes, scene, flights)
+    return key
+
+
+def _stand_up(axes: Any, scene: Scene, flights: Flights) -> None:
     hanging = [flight["position"][-1] for flight in flights.values()] + [*scene.places["surface"]]
     for x, y, height in hanging:
         # A plumb line shows what a point is above.
@@ -106,7 +137,27 @@ def _in_space(axes: Any, scene: Scene, flights: Flights) -> Key:
     axes.set(zlabel="height (m)", zlim=(0, top))
     axes.view_init(elev=28, azim=-70)
     axes.set_box_aspect((4, 4, 2))
-    return key
+
+
+def _draw_served(axes: Any, scene: Scene, flight: Mapping[str, np.ndarray], dimensions: int) -> Key:
+    """One flight in the colours of the users whom it serves, with a ring where it hovers."""
+    position, users = flight["position"], np.asarray(flight["user"])
+    for user in np.unique(users):
+        own = np.r_[users == user, False] | np.r_[False, users == user]
+        points = np.where(own[:, None], position, np.nan).T[:dimensions]
+        axes.plot(*points, color=COLOURS[user % len(COLOURS)], linewidth=1.5, zorder=4)
+    still = ~np.diff(position, axis=0).any(1)
+    spots, which = np.unique(np.c_[position[1:], users][still], axis=0, return_inverse=True)
+    shares = np.bincount(which, np.asarray(flight["duration"])[still]) / sum(flight["duration"])
+    ring = {"marker": "o", "linestyle": "none", "fillstyle": "none", "zorder": 5, "clip_on": False}
+    for spot, share in zip(spots[shares > HOVERING], shares[shares > HOVERING], strict=True):
+        colour = COLOURS[int(spot[3]) % len(COLOURS)]
+        axes.plot(*spot[:dimensions, None], color=colour, markersize=10 + 12 * share**0.5, **ring)
+    lines, names = _draw_flights(axes, scene, {}, dimensions)
+    for user, point in enumerate(scene.places["user"]):
+        axes.plot(*point[:dimensions, None], "o", color=COLOURS[user % len(COLOURS)], markersize=6)
+        axes.lines[-1].set_zorder(3)
+    return [*lines, Line2D([], [], color="0.3", markersize=10, **ring)], [*names, "hovering"]
 
 
 def _draw_map(axes: Any, scene: Scene, **options: Any) -> Any:

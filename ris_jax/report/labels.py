@@ -7,6 +7,7 @@ from ris_jax.experiments.formats import dotted
 from ris_jax.fields import InputError
 
 UNITS = {"dbm": "dBm", "db": "dB", "dbi": "dBi", "w": "W", "m": "m", "ghz": "GHz", "rad": "rad"}
+UNITS |= {"mps": "m/s", "s": "s"}
 """By the last word of a field's name."""
 USUAL = {
     "scenario.power_dbm": "Transmit power (dBm)",
@@ -23,10 +24,12 @@ USUAL = {
     "ppo_cdt": "PPO, soft tree",
     "ppo_cdt_hard": "PPO, hard tree",
     "lmmse_designed": "LMMSE, designed probes",
+    "anew": "LMMSE, anew",
+    "perfect": "Known channel",
     "min_rate": "Least rate",
 }
 ACRONYMS = {"ao", "sdr", "dp", "sca", "td3", "dqn", "ddqn", "ppo", "cdt", "star", "sinr", "uav"}
-ACRONYMS |= {"lmmse"}
+ACRONYMS |= {"lmmse", "sac", "ddpg"}
 LENGTH = 40
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.ticker import EngFormatter
 
 from ris_jax.experiments.writing import write_csv
-from ris_jax.report.style import COLOURS, figure
+from ris_jax.report.style import COLOURS, PAGE_INCHES, figure
 
 PANELS_ACROSS = 3
 
@@ -32,7 +32,7 @@ def plot_learning_curve(
     ]
     tested = [{k: math.nan if v is None else v for k, v in row.items()} for row in tested]
     write_csv(stem.with_name(f"{stem.name}_test.csv"), tested)
-    with figure(stem, (7.2, 3.4)) as drawing:
+    with figure(stem, (PAGE_INCHES, 3.4)) as drawing:
         # Two panels, because validation and test draws differ by more than most methods do.
         learning, test = drawing.subplots(1, 2, sharey=True, width_ratios=(3, 2))
         learning.fill_between(steps, low, high, color=COLOURS[0], alpha=0.2, linewidth=0)
@@ -60,7 +60,7 @@ def plot_training(stem: Path, log: Sequence[Mapping[str, float]]) -> None:
     if not names:
         return
     down = -(-len(names) // PANELS_ACROSS)
-    with figure(stem, (7.16, 1.7 * down + 0.3)) as drawing:
+    with figure(stem, (PAGE_INCHES, 1.7 * down + 0.3)) as drawing:
         for number, name in enumerate(names, 1):
             axes, values = drawing.add_subplot(down, PANELS_ACROSS, number), columns[name]
             for seed in np.unique(columns["seed"]):

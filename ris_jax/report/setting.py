@@ -30,6 +30,9 @@ def setting(result: Mapping[str, Any]) -> list[str]:
         block = f" in {fields['block_symbols']} symbols" if "block_symbols" in fields else ""
         parts.append(f"{fields['pilots']} pilots{block}")
         parts.append(f"uplink {fields['uplink_power_dbm']:g} dBm")
+    if "frames" in fields:
+        speed = f" at {fields['speed_mps']:g} m/s" if "speed_mps" in fields else ""
+        parts.append(f"{fields['frames']} frames{speed}")
     for part in ("surface", "objective"):
         if chosen := config.get(part):
             ours = chosen["_target_"].startswith("ris_jax.")

@@ -15,6 +15,8 @@ from ris_jax.experiments.writing import replacing
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 DASHES = ("--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
+COLUMN_INCHES, PAGE_INCHES = 3.5, 7.16
+"""The widths of a two-column paper."""
 FILLS = ("full", "left", "none")
 # Places in `COLOURS` and `MARKERS`. Methods that are drawn together differ in their markers.
 METHODS = {

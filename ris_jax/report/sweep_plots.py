@@ -7,12 +7,17 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ris_jax.experiments.writing import write_csv
-from ris_jax.report.style import MARKERS, figure, line_style, method_style
+from ris_jax.report.style import (
+    COLUMN_INCHES,
+    MARKERS,
+    PAGE_INCHES,
+    figure,
+    line_style,
+    method_style,
+)
 from ris_jax.report.sweep_pages import Page, Panel
 
 PANEL_COLUMNS = 3
-COLUMN_INCHES, PAGE_INCHES = 3.5, 7.16
-"""The widths of a two-column paper."""
 DODGE = 0.08
 
 

@@ -13,7 +13,13 @@ from ris_jax.presets import read_preset
 REPEATS = ("seed", "seeds", "test_seed", "methods", "designs", "run")
 """Runs that differ in these alone are repeats of one point."""
 CHOICES = ("scenario.name", "agent.name", "surface.name", "objective.name", "bits")
-TUNED_FOR = (*CHOICES[:4], "agent._target_", "scenario.formulation", "scenario.pilots")
+TUNED_FOR: tuple[str, ...] = (
+    *CHOICES[:4],
+    "agent._target_",
+    "scenario.formulation",
+    "scenario.pilots",
+)
+TUNED_FOR += ("scenario.random_layouts",)
 TRAINED = "trained."
 FOLDER = "folder"
 

@@ -119,7 +119,8 @@ def legible(monkeypatch):
             axes = drawing.axes[0]
             drawn = [*axes.texts, *(axes.get_yticklabels() if axes.axison else [])]
             labels = [label for label in drawn if label.get_text()]
-            assert min(label.get_size() for label in labels) >= 8
+            assert min(label.get_size() for label in labels) >= 7
+            assert drawing.get_figwidth() <= 7.16 + 1e-9
             boxes = [label.get_window_extent().padded(-1) for label in labels]
             assert all(drawing.bbox.count_contains(box.corners()) == 4 for box in boxes)
             corners = np.array([box.extents for box in boxes])

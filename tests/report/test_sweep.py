@@ -1,5 +1,6 @@
 import copy
 import csv
+import functools
 import json
 
 import numpy as np
@@ -186,3 +187,15 @@ def test_published_values_are_marked_beside_a_sweep(write_run, tmp_path):
     assert "Network, Jiang et al. (2021)" in (folder / "by_scenario.pilots.tex").read_text()
     with pytest.raises(ris_jax.InputError, match="values are of weighted_sum_rate"):
         ris_jax.write_report(tmp_path, cited="jiang2021", metric="min_rate")
+
+
+def test_learning_curves_and_distributions_hold_the_runs_own_numbers(small_run, tmp_path):
+    ris_jax.write_report(small_run.folder, out=tmp_path)
+    read = functools.partial(np.genfromtxt, delimiter=",", names=True, dtype=None, encoding="utf-8")
+    curves, spread = (
+        read(tmp_path / f"{stem}.csv") for stem in ("learning_curves", "distribution")
+    )
+    np.testing.assert_allclose(curves["y"], read(small_run.folder / "learning_curve.csv")["mean"])
+    own, scores = spread[spread["curve"] == "TD3"], small_run.scores()["td3_weighted_sum_rate"]
+    assert set(spread["curve"]) == {"TD3", "Random; ZF"}
+    np.testing.assert_allclose([np.mean(scores <= x) for x in own["x"]], own["y"], atol=0.13)

@@ -46,7 +46,7 @@ def test_ddqn_learns_to_come_near_the_optimum_with_all_tasks_met(run):
 
 
 def test_the_plots_come_with_their_numbers(run):
-    for view in ("3d", "above"):
+    for view in ("3d", "above", "height"):
         assert (run.folder / f"flight_{view}.png").read_bytes().startswith(b"\x89PNG")
         assert (run.folder / f"flight_{view}.pdf").read_bytes().startswith(b"%PDF")
     path, flight = table(run.folder / "flight_path_ddqn.csv"), saved_flight(run, "ddqn")

@@ -1,9 +1,10 @@
-"""Drawing in inches, downward from the top left, on a page that grows to fit.
+"""Drawing in inches, downward from the top left, on a page that grows downward to fit.
 
 Text is monospaced, so the size of every label is known before it is drawn and none can overlap.
 """
 
 import contextlib
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,18 +14,19 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ris_jax.report.explain.nodes import Node
-from ris_jax.report.style import figure
+from ris_jax.report.style import PAGE_INCHES, figure
 
-FONT, POINTS = "DejaVu Sans Mono", 9
+FONT, POINTS = "DejaVu Sans Mono", 7
 CHARACTER, LINE = 0.62 * POINTS / 72, 1.3 * POINTS / 72
-PADDING, ROW_GAP, COLUMN_GAP, MARGIN = 0.06, 0.1, 0.75, 0.2
-STRIP_WIDTH = 1.8
-STROKES = {False: ("0.5", 0.7), True: ("black", 2.0)}
+PADDING, ROW_GAP, INDENT, MARGIN = 0.03, 0.04, 0.3, 0.05
+WIDTH = PAGE_INCHES - 2 * MARGIN
+STRIP_WIDTH = 1.4
+STROKES = {False: ("0.5", 0.7), True: ("black", 1.5)}
 """Colour and width of lines, off and on the marked path."""
 
 
 class Box(NamedTuple):
-    """A node's label, whose first line is bold, and a strip of colours under it."""
+    """A node's label in parts, of which the first is bold, and a strip of colours under it."""
 
     lines: Sequence[str]
     fill: Any = "white"
@@ -32,18 +34,25 @@ class Box(NamedTuple):
     marked: bool = False
     """Whether it lies on the path that the picture follows."""
 
-    @property
-    def width(self) -> float:
-        return max(text_width(self.lines), STRIP_WIDTH * (self.strip is not None)) + 2 * PADDING
-
-    @property
-    def height(self) -> float:
-        return (len(self.lines) + (self.strip is not None)) * LINE + 2 * PADDING
-
 
 def text_width(lines: Sequence[str]) -> float:
     """The inches that the longest line takes."""
-    return CHARACTER * max(map(len, lines))
+    return CHARACTER * max(map(len, lines), default=0)
+
+
+def flowed(parts: Sequence[str], width: float = WIDTH) -> list[str]:
+    """Lines that fit into `width`, broken between parts where that can be done.
+
+    >>> flowed(["one", "two", "three four"], 9 * CHARACTER)
+    ['one  two', 'three', 'four']
+    """
+    room, lines = int(width / CHARACTER + 1e-6), list[str]()
+    for part in parts:
+        if lines and len(lines[-1]) + 2 + len(part) <= room:
+            lines[-1] += f"  {part}"
+        else:
+            lines += textwrap.wrap(part, room) or [""]
+    return lines
 
 
 class Canvas:
@@ -69,51 +78,47 @@ class Canvas:
         )
         return self._reach(x + width, y + height)
 
-    def tree(self, x: float, y: float, root: Node, label: Callable[[Node], Box]) -> float:
-        """A tree from left to right, with yes above no. Returns where it ends."""
-        boxes = {node: label(node) for node in root.walk()}
-        level, columns = [root], [x]
-        while level:
-            widest = max((boxes[node].width for node in level if node.children), default=0)
-            columns.append(columns[-1] + widest + COLUMN_GAP)
-            level = [child for node in level for child in node.children]
+    def tree(
+        self, x: float, y: float, root: Node, label: Callable[[Node], Box], width: float = WIDTH
+    ) -> float:
+        """A tree as an outline, with yes above no. Returns where it ends."""
+        indent = min(INDENT, 0.6 * width / max(_depth(root), 1))
 
-        def room(node: Node) -> float:
-            return max(boxes[node].height + ROW_GAP, sum(map(room, node.children)))
+        def place(node: Node, left: float, top: float, answer: str) -> float:
+            below = bottom = self._box(left, top, x + width - left, label(node), answer)
+            for child, word in zip(node.children, ("yes", "no"), strict=False):
+                colour, stroke = STROKES[marked := label(child).marked]
+                stem, level = left + indent / 3, bottom + ROW_GAP + PADDING + LINE / 2
+                xs, ys = [stem, stem, left + indent], [below, level, level]
+                self.axes.plot(xs, ys, c=colour, lw=stroke, zorder=2 + marked)
+                bottom = place(child, left + indent, bottom + ROW_GAP, f"{word}: ")
+            return bottom
 
-        def place(node: Node, depth: int, top: float) -> float:
-            box, middle = boxes[node], top + room(node) / 2
-            top = middle - sum(map(room, node.children)) / 2
-            for child, answer in zip(node.children, ("yes", "no"), strict=False):
-                end = columns[depth + 1], place(child, depth + 1, top)
-                self._edge((columns[depth] + box.width, middle), end, answer, boxes[child].marked)
-                top += room(child)
-            self._box(columns[depth], middle - box.height / 2, box)
-            return middle
+        return place(root, x, y, "")
 
-        place(root, 0, y)
-        return y + room(root)
-
-    def _box(self, x: float, y: float, box: Box) -> None:
-        colour, width = STROKES[box.marked]
-        self.axes.add_patch(
-            Rectangle((x, y), box.width, box.height, fc=box.fill, ec=colour, lw=width)
-        )
-        below = self.text(x + PADDING, y + PADDING, box.lines, bold=1)
+    def _box(self, x: float, y: float, most: float, box: Box, answer: str) -> float:
+        heading = flowed([answer + box.lines[0]], most - 2 * PADDING)
+        lines = flowed([*heading, *box.lines[1:]], most - 2 * PADDING)
+        strip = min(STRIP_WIDTH, most - 2 * PADDING) * (box.strip is not None)
+        width, (colour, stroke) = max(text_width(lines), strip), STROKES[box.marked]
+        self.text(x + PADDING, y + PADDING, heading, bold=len(heading))
+        # The rest of the label goes on where the heading ends, which monospacing makes exact.
+        last, used = len(heading) - 1, len(heading[-1]) + 2
+        self.text(x + PADDING + used * CHARACTER, y + PADDING + last * LINE, [lines[last][used:]])
+        below = self.text(x + PADDING, y + PADDING + (last + 1) * LINE, lines[last + 1 :])
         if box.strip is not None:
-            self.cells(x + PADDING, below, box.width - 2 * PADDING, LINE, box.strip[None])
-        self._reach(x + box.width, y + box.height)
-
-    def _edge(self, start: Sequence[float], end: Sequence[float], word: str, marked: bool) -> None:
-        bend = end[0] - 0.6 * COLUMN_GAP
-        colour, width = STROKES[marked]
-        xs, ys = [start[0], bend, bend, end[0]], [start[1], start[1], end[1], end[1]]
-        self.axes.plot(xs, ys, c=colour, lw=width, zorder=2 + marked)
-        self.text(bend + PADDING, end[1] - 1.1 * LINE, [word], color="0.25")
+            below = self.cells(x + PADDING, below, width, 0.7 * LINE, box.strip[None])
+        size = width + 2 * PADDING, below + PADDING - y
+        self.axes.add_patch(Rectangle((x, y), *size, fc=box.fill, ec=colour, lw=stroke))
+        return self._reach(x + size[0], y + size[1])
 
     def _reach(self, x: float, y: float) -> float:
         self.right, self.bottom = max(self.right, x), max(self.bottom, y)
         return y
+
+
+def _depth(node: Node) -> int:
+    return max((1 + _depth(child) for child in node.children), default=0)
 
 
 @contextlib.contextmanager
@@ -123,7 +128,7 @@ def page(stem: Path) -> Iterator[Canvas]:
         drawing.set_layout_engine("none")
         canvas = Canvas(drawing.add_axes((0, 0, 1, 1)))
         yield canvas
-        right, bottom = canvas.right + MARGIN, canvas.bottom + MARGIN
+        right, bottom = min(canvas.right, WIDTH) + MARGIN, canvas.bottom + MARGIN
         canvas.axes.set(xlim=(-MARGIN, right), ylim=(bottom, -MARGIN))
         canvas.axes.set_axis_off()
         drawing.set_size_inches(right + MARGIN, bottom + MARGIN)

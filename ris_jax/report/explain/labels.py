@@ -1,13 +1,11 @@
 """What the pictures write and paint into their boxes, and the tables that go beside them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 
-from ris_jax.experiments.writing import write_csv
 from ris_jax.report.explain.nodes import Node
 from ris_jax.report.explain.subject import Subject
 
@@ -68,13 +66,3 @@ def form_rows(tree: str, node: str, form: np.ndarray, names: Sequence[str]) -> l
     terms = ["bias", *names][-len(form) :]
     pairs = zip(terms, form.tolist(), strict=True)
     return [{"tree": tree, "node": node, "term": term, "value": value} for term, value in pairs]
-
-
-def write_table(stem: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """A picture's numbers as ``stem.csv``. pgfplots reads no quoting, so text gets none to need."""
-    plain = str.maketrans({",": ";", '"': "'"})
-
-    def clean(cell: Any) -> Any:
-        return cell.translate(plain) if isinstance(cell, str) else cell
-
-    write_csv(stem.with_suffix(".csv"), [{k: clean(v) for k, v in row.items()} for row in rows])

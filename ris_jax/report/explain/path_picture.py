@@ -1,5 +1,6 @@
 """A picture of one decision: its way through both trees, and every weight that it met."""
 
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,13 +10,13 @@ from scipy.special import expit
 
 from ris_jax.experiments.writing import write_plain_csv
 from ris_jax.report.explain import labels
-from ris_jax.report.explain.canvas import CHARACTER, LINE, Box, Canvas, page, text_width
+from ris_jax.report.explain.canvas import CHARACTER, LINE, WIDTH, Box, Canvas, page, text_width
 from ris_jax.report.explain.nodes import Node, reached
 from ris_jax.report.explain.subject import Subject
 
 TABLE_ROWS = 80
 """Of more inputs or outputs than this, a table shows the largest."""
-CELL = 8 * CHARACTER
+CELL, NAME = 8 * CHARACTER, 60
 
 PREFACE = [
     "A gate's strip holds its weights, in the order of the inputs or features, and its heading",
@@ -63,16 +64,19 @@ def draw_path(stem: Path, subject: Subject, state: int = 0, note: str = "") -> N
             canvas.text(0, 0, [f"One decision, along the black path{note}", *PREFACE], bold=1)
             + LINE
         )
-        y = canvas.text(0, top, ["1. The inputs choose a map to features"], bold=1)
-        y = canvas.tree(0, y, first, feature_box)
-        y = canvas.text(0, y + LINE, ["2. The features choose the action"], bold=1)
-        y = canvas.tree(0, y, second, decision_box)
-        side = canvas.right + 3 * LINE
-        _outputs(canvas, y + LINE, subject, leaf, paint_answer(subject.answers[leaf]))
+        parts = [
+            ("1. The inputs choose a map to features", first, feature_box),
+            ("2. The features choose the action", second, decision_box),
+        ]
+        for x_in, (heading, root, box) in zip((0, WIDTH / 2), parts, strict=True):
+            canvas.tree(
+                x_in, canvas.text(x_in, top, [heading], bold=1), root, box, WIDTH / 2 - LINE
+            )
         heading = "Inputs, and their weights per standard deviation"
-        y = _weights(canvas, side, top, heading, subject.inputs, x, on_inputs)
+        y = _weights(canvas, canvas.bottom + LINE, heading, subject.inputs, x, on_inputs)
         heading = f"Features from map {chosen}, and their weights"
-        _weights(canvas, side, y + LINE, heading, subject.features, features[chosen], on_features)
+        y = _weights(canvas, y + LINE, heading, subject.features, features[chosen], on_features)
+        _outputs(canvas, y + LINE, subject, leaf, paint_answer(subject.answers[leaf]))
 
     rows = labels.form_rows("feature", "state", x, subject.inputs)
     for name, form in on_inputs.items():
@@ -86,7 +90,6 @@ def draw_path(stem: Path, subject: Subject, state: int = 0, note: str = "") -> N
 
 def _weights(
     canvas: Canvas,
-    x: float,
     y: float,
     heading: str,
     names: list[str],
@@ -96,17 +99,19 @@ def _weights(
     """A table with a row for each named value and a coloured column for each form."""
     sizes = sum((np.abs(_scaled(form[1:])) for form in forms.values()), np.zeros(len(names)))
     shown, note = _largest(sizes)
+    names = [name if len(name) <= NAME else f"{name[: NAME - 3]}..." for name in names]
     widest = max(len(names[row]) for row in shown)
     lines = [f"{names[row]:<{widest}} {values[row]:>10.3g}" for row in shown]
-    y = canvas.text(x, y, [heading + note], bold=1)
-    canvas.text(x, y, [f"{'value':>{widest + 11}}", *lines, "bias" * bool(forms)])
-    x += text_width(lines) + CHARACTER
-    for name, form in forms.items():
-        canvas.text(x, y, [f"{name:>7}"])
-        canvas.cells(x, y + LINE, CELL, len(shown) * LINE, _signed(form[1:])[shown, None])
-        canvas.text(x, y + LINE, [f"{weight:+7.2f}" for weight in [*form[1:][shown], form[0]]])
-        x += CELL
-    return y + (len(shown) + 2) * LINE
+    y, first = canvas.text(0, y, [heading + note], bold=1), text_width(lines) + CHARACTER
+    for some in list(itertools.batched(forms, int((WIDTH - first) / CELL))) or [()]:
+        canvas.text(0, y, [f"{'value':>{widest + 11}}", *lines, "bias" * bool(forms)])
+        for column, name in enumerate(some):
+            x, form = first + column * CELL, forms[name]
+            canvas.text(x, y, [f"{name:>7}"])
+            canvas.cells(x, y + LINE, CELL, len(shown) * LINE, _signed(form[1:])[shown, None])
+            canvas.text(x, y + LINE, [f"{weight:+7.2f}" for weight in [*form[1:][shown], form[0]]])
+        y += (len(shown) + 2) * LINE
+    return y
 
 
 def _outputs(canvas: Canvas, y: float, subject: Subject, leaf: int, colours: np.ndarray) -> None:
@@ -116,7 +121,7 @@ def _outputs(canvas: Canvas, y: float, subject: Subject, leaf: int, colours: np.
     kind = "Action probabilities" if subject.sizes else "The action"
     y = canvas.text(0, y, [f"{kind} at leaf {leaf}{note}"], bold=1)
     canvas.cells(0, y, CELL, len(shown) * LINE, colours[shown, None])
-    canvas.text(0, y, [f"{answer[row]:7.3f}  {subject.outputs[row]}" for row in shown])
+    canvas.text(0, y, [f"{answer[row]:7.3f}  {subject.outputs[row]:.{NAME}}" for row in shown])
 
 
 def _largest(sizes: np.ndarray) -> tuple[np.ndarray, str]:

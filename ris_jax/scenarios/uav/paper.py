@@ -22,7 +22,7 @@ def _parts(site: Site) -> tuple[int, int, int, int]:
 
 def action_sizes(site: Site) -> tuple[int, ...]:
     """One head over heading × climb × user × slot length, the last varying fastest."""
-    return (math.prod(_parts(site)),) if site.paper_heads == "joint" else _parts(site)
+    return (math.prod(_parts(site)),)
 
 
 def feature_names(site: Site) -> tuple[str, ...]:
@@ -50,8 +50,7 @@ def observe(site: Site, state: State) -> Observation:
 
 
 def decode(site: Site, state: State, action: Array) -> Leg:
-    parts = jnp.unravel_index(action[0], _parts(site)) if site.paper_heads == "joint" else action
-    heading, climb, user, duration = parts
+    heading, climb, user, duration = jnp.unravel_index(action[0], _parts(site))
     move = jnp.append(jnp.array(CLIMBS)[climb], jnp.array(HEADINGS)[heading])
     target = state.cell + move
     return Leg(target, jnp.array(1), jnp.array(site.grid.durations_s)[duration], user)

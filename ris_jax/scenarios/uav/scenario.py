@@ -73,7 +73,7 @@ class Uav(Site, Scenario[Array, Solution]):
     usual_agent: ClassVar[str] = "ddqn"
     references: ClassVar[tuple[str, ...]] = ("dp",)
     kinds: ClassVar[Mapping[str, Kind]] = {"straight": "rule"}
-    policy_fields: ClassVar[tuple[str, ...]] = ("formulation", "ranked_users", "paper_heads")
+    policy_fields: ClassVar[tuple[str, ...]] = ("formulation", "ranked_users")
 
     @property
     @override

@@ -110,8 +110,6 @@ class Site(Config):
     """In the paper's formulation: the objective so far, or the slot's own secrecy rate."""
     paper_restarts: Count | None = None
     """Slots of a training episode that begins in a random cell; null flies whole flights."""
-    paper_heads: Literal["joint", "apart"] = "joint"
-    """One choice among all of its actions, or one each for heading, climb, user and length."""
 
     @property
     def user_count(self) -> int:
@@ -183,7 +181,7 @@ class Site(Config):
         for name in ("user_positions", "layout_seed"):
             if self.random_layouts and getattr(self, name) is not None:
                 raise InputError(f"give scenario.{name} or scenario.random_layouts, not both")
-        for name in ("paper_reward", "paper_restarts", "paper_heads"):
+        for name in ("paper_reward", "paper_restarts"):
             if self.formulation != "paper" and getattr(self, name) != Site.defaults()[name]:
                 raise InputError(f"scenario.{name} needs scenario.formulation=paper")
         over_band = self.noise_dbm_per_hz + 60 + 10 * math.log10(self.bandwidth_mhz)
