@@ -13,6 +13,7 @@ def test_a_notebook_is_stored_without_outputs_and_runs(path, tmp_path, monkeypat
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in code)
     monkeypatch.setenv("RIS_JAX_QUICK", "1")
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     assert code[-1].outputs

@@ -6,9 +6,9 @@
 defaults:
   - override /scenario: moving
 
-samples: 256
+samples: 128
 
 hydra:
   sweeper:
     params:
-      scenario.speed_mps: 5,10,20,40
+      scenario.speed_mps: 5,10,20

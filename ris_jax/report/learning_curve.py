@@ -66,7 +66,12 @@ def plot_training(stem: Path, log: Sequence[Mapping[str, float]]) -> None:
             for seed in np.unique(columns["seed"]):
                 own = (columns["seed"] == seed) & np.isfinite(values)
                 axes.plot(columns["step"][own], values[own], linewidth=1, color=COLOURS[0])
+            axes.locator_params(nbins=3)
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            wide = 0 < 100 * np.nanmin(values) < np.nanmax(values)
-            axes.set(title=name.replace("_", " "), yscale="log" if wide else "linear")
+            axes.set_title(name.replace("_", " "), size="medium")
+            if 0 < 100 * np.nanmin(values) < np.nanmax(values):
+                axes.set_yscale("log")
+                # The default labels are mathematical text, which the style turns off.
+                axes.yaxis.set_major_formatter("{x:g}")
+                axes.minorticks_off()
         drawing.supxlabel("environment steps", size="medium")

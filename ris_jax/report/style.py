@@ -108,3 +108,5 @@ def figure(
         for kind in ("png", "pdf"):
             with replacing(stem.with_name(f"{stem.name}.{kind}")) as file:
                 drawing.savefig(file, format=kind)
+            # The layout takes longer than the drawing, and holds for both formats.
+            drawing.set_layout_engine(None)

@@ -134,7 +134,7 @@ def test_a_wide_output_layer_gets_the_same_update_from_a_small_batch_as_from_its
     def gradient_moments(batch):
         online, target = jax.random.split(jax.random.key(0))
         online, target = (agent.init_learner(k, env, probes.seeing(0, 0)) for k in (online, target))
-        return agent.learn(None, online._replace(target=target.target), batch, 0, env).optimizer
+        return agent.learn(None, online._replace(target=target.target), batch, 0, env)[0].optimizer
 
     # Six values are fewer than the twelve outputs, and eighteen are more.
     copies = jax.tree.map(lambda rows: np.concatenate([rows] * 3), batch)

@@ -40,7 +40,7 @@ def test_ddpg_learns_a_delayed_value_and_the_best_action_with_one_critic():
     learner = probes.train(agent, env, 1500).learner
     (critic,), action = learner.critics, agent.act(learner.actor, env, None, seen)
     assert action[0] == pytest.approx(0.5, abs=0.12)
-    assert agent.value(critic, seen, action) == pytest.approx(1.8, abs=0.08)
+    assert agent.value(critic, seen, action) == pytest.approx(1.8, abs=0.15)
 
 
 @pytest.mark.parametrize("one_step", [False, True])

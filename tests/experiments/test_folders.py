@@ -12,6 +12,7 @@ from ris_jax import InputError
 from ris_jax.experiments import checkpoints, comparison, evaluation, memory
 from ris_jax.experiments.config import configure
 from ris_jax.report.explain import explanation
+from ris_jax.scenarios.downlink.regimes import Known
 from tests import small
 
 SOLVE = {"scenario": small.SCENARIO, "samples": 8, "methods": ["random_zf"], "quiet": True}
@@ -108,7 +109,7 @@ def test_any_failure_of_orbax_is_a_message(tmp_path, monkeypatch):
 
 
 def test_interrupted_scoring_goes_on_from_where_it_was(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(evaluation, "CHUNK_DRAWS", 8)
+    monkeypatch.setattr(Known, "chunk_draws", 8)
     settings, scored = SOLVE | {"samples": 32, "quiet": False}, []
     whole = ris_jax.solve(**settings, out=tmp_path / "whole")
 

@@ -153,7 +153,7 @@ def _method(schedule: Callable[[Secure, PRNGKeyArray, link.Layout], baselines.Sc
 
 
 def _search(
-    _: None, settings: Mapping[str, Array], scenario: Secure, keys: Array, layouts: link.Layout
+    _: None, settings: Mapping[str, Array], scenario: Secure, keys: Array, layouts: Array
 ) -> Plan:
     """In the paper's formulation it keeps that one's turns, and reads the named features."""
     named = scenario.carrying(formulation="structured", beam_steps=scenario.turns)

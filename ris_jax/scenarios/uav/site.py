@@ -121,7 +121,8 @@ class Site(Config):
             return self
         shares = jax.random.uniform(jax.random.fold_in(key, LAYOUT_STREAM), (self.user_count, 3))
         low, high = np.multiply(self.task_range_megabits, DELIVERY_FACTOR if self.delivery else 1)
-        drawn = low + (high - low) * shares[:, 2]
+        # From a table: a sum could round differently in each step, and make a task seem begun.
+        drawn = jnp.asarray(np.linspace(low, high, 4096))[(4096 * shares[:, 2]).astype(int)]
         return self.carrying(
             random_layouts=False,
             users=self.user_count,
