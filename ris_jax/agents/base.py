@@ -48,6 +48,8 @@ class Agent[State](Config):
     inputs: ClassVar[Inputs] = "vector"
     grows_with_width: ClassVar[tuple[str, ...]] = ("environments",)
     """Counts that ``preset=gpu`` multiplies by one factor: batches, and schedules in steps."""
+    large_steps: ClassVar[bool] = False
+    """Whether one seed's update fills a core's cache, so that seeds there take turns."""
     noted: ClassVar[tuple[str, ...]] = ()
     """The names of what it notes while it trains."""
 

@@ -41,6 +41,7 @@ class Direct(Agent[DirectState]):
     discrete: ClassVar[bool] = False
     inputs: ClassVar[Inputs] = "nodes"
     grows_with_width: ClassVar[tuple[str, ...]] = ("environments", "schedule_steps")
+    large_steps: ClassVar[bool] = True
     noted: ClassVar[tuple[str, ...]] = ("reward", "actor_gradient_norm", "exploration")
 
     name: str = "direct"

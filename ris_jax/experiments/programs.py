@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from ris_jax.agents.base import Agent
+from ris_jax.cores import on_cpu
 from ris_jax.experiments.compiling import Program, brief
 from ris_jax.experiments.evaluation import Chunk, policy_method
 from ris_jax.experiments.keys import Stream, stream_key
@@ -50,7 +51,7 @@ def train_chunk(
     def one(agent: Agent, scenario: Scenario, state: Any) -> Any:
         return agent.train_chunk(state, start, stop, scenario.environment(agent.discrete), scenario)
 
-    return _each_member(one, agent, scenario, varied, states)
+    return _each_member(one, agent, scenario, varied, states, agent.large_steps and on_cpu())
 
 
 @Program
