@@ -4,9 +4,7 @@ ppo:
   eval_every: 128000
   agent:
     environments: 128
-    discount: 0.7
-    gae_lambda: 0.7
-    entropy: 0.02
+    discount: 0.8
     reward_scale: 0.04
     anneal_steps: 2048000
 ppo_cdt:

@@ -1,8 +1,7 @@
 """Every method on the same draws, timed, and scored by the one function."""
 
-import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +11,8 @@ import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import PRNGKeyArray
 
-from ris_jax.cores import core_count
 from ris_jax.experiments import writing
+from ris_jax.experiments.compiling import waiting_threads
 from ris_jax.experiments.evaluation import Chunk, chunks, design, filled, score
 from ris_jax.experiments.memory import release_freed
 from ris_jax.experiments.methods import Row
@@ -86,7 +85,7 @@ def compare(
 ) -> dict[str, Outcome]:
     """Every method, once for each of its seeds, on the same `count` draws."""
     tally, compiled = tally or Tally(methods, None, ""), None
-    with HeldSignals(first=tally.save), _threads() as threads:
+    with HeldSignals(first=tally.save), waiting_threads() as threads:
         for rows, chunk in chunks(scenario, key, count, tally.reached[0]):
             first, seconds = compiled is None, tally.reached[1].copy()
             compiled = _compile(threads, scenario, methods, chunk) if first else compiled
@@ -123,16 +122,6 @@ def compare(
         )
         for (name, row), took in zip(methods.items(), seconds, strict=True)
     }
-
-
-@contextlib.contextmanager
-def _threads() -> Iterator[ThreadPoolExecutor]:
-    """Long calls into XLA wait in these, so that the main thread can answer a signal."""
-    threads = ThreadPoolExecutor(core_count())
-    try:
-        yield threads
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _compile(

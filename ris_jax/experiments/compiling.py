@@ -1,13 +1,15 @@
-"""Compiling sooner: on a CPU, XLA's last passes cost more time than they save."""
+"""Compiling sooner: side by side, and on a CPU without passes that cost more than they save."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 
-from ris_jax.cores import on_cpu
+from ris_jax.cores import core_count, on_cpu
 
 LEVEL = "xla_backend_optimization_level"
 BRIEF, USUAL = 0, 1
@@ -39,3 +41,28 @@ class Program:
 def brief(function: Callable[..., Any]) -> Program:
     """A program that runs too little to repay any optimising."""
     return Program(function, BRIEF)
+
+
+@contextlib.contextmanager
+def waiting_threads() -> Iterator[ThreadPoolExecutor]:
+    """Long calls into XLA wait in these, so that the main thread can answer a signal."""
+    threads = ThreadPoolExecutor(core_count())
+    try:
+        yield threads
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+def side_by_side[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    """`work` on each item, a core each. The last are taken to be the longest, and go first."""
+    # The setting may be this thread's own.
+    double = jax.config.values["jax_enable_x64"]
+
+    def one(item: Item) -> Result:
+        with jax.enable_x64(double):
+            return work(item)
+
+    with waiting_threads() as threads:
+        return list(threads.map(one, items[::-1]))[::-1]

@@ -11,7 +11,7 @@ from jax.tree_util import Partial
 from jaxtyping import Array
 
 from ris_jax.agents.base import Weights
-from ris_jax.experiments.compiling import brief
+from ris_jax.experiments.compiling import brief, side_by_side
 from ris_jax.experiments.designs import read_designs
 from ris_jax.experiments.evaluation import Chunk, policy_method
 from ris_jax.experiments.experiment import Experiment
@@ -59,8 +59,10 @@ def table_rows(experiment: Experiment, weights: Weights | None = None) -> dict[s
                 rows[name + UNREFINED] = own
             elif settings.refine:
                 rows[name], rows[name + UNREFINED] = _refined(own, settings.refine), own
-    for name in experiment.baselines:
-        rows[name] = _ready(experiment, scenario.kind_of(name), scenario.methods()[name])
+    names, methods = experiment.baselines, scenario.methods()
+    ready = side_by_side(lambda one: _ready(experiment, scenario.kind_of(one), methods[one]), names)
+    for name, row in zip(names, ready, strict=True):
+        rows[name] = row
         if settings.refine and name in ALSO_REFINED:
             rows[name + REFINED] = _refined(rows[name], settings.refine)
     if isinstance(scenario, Downlink):

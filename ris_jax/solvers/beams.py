@@ -206,10 +206,10 @@ class Sweep(BeamSearch):
     """Periodically tries all beams and then the best one's neighbours, and holds the best."""
 
     options: ClassVar[Options] = {
-        "period": (1, 2, 3, 4, 5, 7, 10, 14, 20, 40),
-        "beams": (4, 6, 8, 11, 14, 18, 24, 32, 40),
-        "near": (0, 2, 4, 6, 8),
-        "step": (0.25, 0.35, 0.5),
+        "period": (1, 2, 3, 4, 6, 10, 20, 40),
+        "beams": (4, 6, 8, 11, 14, 20, 32),
+        "near": (0, 3, 6, 8, 11),
+        "step": (0.18, 0.25, 0.35, 0.5),
     }
 
     @override
@@ -227,15 +227,15 @@ class Neighbours(BeamSearch):
     """Climbs through the held beam's neighbours, and scans on, faster while the gain is low."""
 
     options: ClassVar[Options] = {
-        "near": (0.5, 1, 1.5, 2, 3, 4),
+        "near": (1, 1.5, 2, 3, 4),
         "check": (0, 0.25, 1),
-        "scan": (0, 0.25, 0.5, 1, 2),
-        "rival": (0, 0.25, 0.5),
-        "lost_scan": (1, 2, 4, 8, 16),
-        "lost_db": (2, 3.5, 5, 7, 10),
+        "scan": (0, 0.25, 0.5, 1),
+        "rival": (0, 0.25, 0.5, 1, 2),
+        "lost_scan": (2, 4, 8, 12, 16),
+        "lost_db": (1, 2, 3.5, 5, 7, 10),
         "step": (0.15, 0.22, 0.3, 0.4, 0.5),
-        "fade_db": (0.1, 0.2, 0.35, 0.6, 1.0),
-        "beams": (8, 12, 16, 24, 32),
+        "fade_db": (0.2, 0.35, 0.6, 1.0, 1.5),
+        "beams": (12, 16, 24, 32, 40),
     }
 
     @override

@@ -142,7 +142,7 @@ class Piloted(Known):
 class Delayed(Known):
     """An episode of frames, in each of which a method sees channels that are out of date."""
 
-    chunk_draws: ClassVar[int] = 64
+    chunk_draws: ClassVar[int] = 32
 
     @override
     def check(self) -> None:

@@ -16,7 +16,7 @@ from ris_jax.scenarios.downlink.cell import Cell
 from ris_jax.scenarios.downlink.frames import Episode, Track
 from ris_jax.scenarios.downlink.methods import as_design
 from ris_jax.solvers import Design, Listener
-from ris_jax.solvers.beams import Neighbours, Sweep
+from ris_jax.solvers.beams import BeamSearch, Neighbours, Sweep
 from ris_jax.solvers.listening import Options, exchange
 from ris_jax.solvers.trackers import Anew, Kalman
 
@@ -71,9 +71,11 @@ def track(
     )
 
 
-def tracker(build: Callable[[Any, PRNGKeyArray], Listener], options: Options) -> WithPrior:
+def tracker(
+    build: Callable[[Any, PRNGKeyArray], Listener], options: Options, draws: int = 64
+) -> WithPrior:
     """The method whose listener `build` makes from the scenario."""
-    return WithPrior(build, _apply, options)
+    return WithPrior(build, _apply, options, draws)
 
 
 def tracking(kind: type[Listener]) -> WithPrior:
@@ -83,7 +85,8 @@ def tracking(kind: type[Listener]) -> WithPrior:
         listener = pilots.learned(kind, cell, key)
         return listener if kind.spends is Listener.spends else with_room(cell, listener)
 
-    return tracker(build, kind.options)
+    # Beams cost little to try, and their many settings need more draws to tell apart.
+    return tracker(build, kind.options, 256 if issubclass(kind, BeamSearch) else 64)
 
 
 def environment(cell: Cell) -> Environment:
