@@ -66,6 +66,9 @@ def plot_flights(stem: Path, site: Site, flights: Flights) -> None:
         _colour_bar(drawing, panels, bands, gap=0.03)
         drawing.legend(*key, title=SERVED, **KEY | {"ncols": 5 if across > 1 else 3})
     with figure(beside("3d"), (width, 2.7 * down + 0.5), {"font.size": 7}) as drawing:
+        # The automatic layout cannot measure axes in space.
+        drawing.set_layout_engine(None)
+        drawing.subplots_adjust(0, 0.2 / down / 2.7, 0.95, 1 - 0.6 / down / 2.7, 0, 0.15)
         for number, (name, flight) in enumerate(flights.items(), 1):
             axes = drawing.add_subplot(down, across, number, **SPACE)
             key = _draw_served(axes, scene, flight, dimensions=3)
@@ -73,7 +76,7 @@ def plot_flights(stem: Path, site: Site, flights: Flights) -> None:
             _stand_up(axes, scene, {name: flight})
             axes.set(title=name, xlabel="x (m)", ylabel="y (m)", zlim=(0, site.height_range[1]))
             axes.set(xlim=(0, site.grid.area_m[0]), ylim=(0, site.grid.area_m[1]))
-        drawing.legend(*key, title=SERVED, **KEY | {"ncols": 5 if across > 1 else 3})
+        drawing.legend(*key, title=SERVED, loc="upper center", ncols=5)
     with figure(beside("height"), (5.5, 2.6)) as drawing:
         axes = drawing.subplots()
         for place, flight in enumerate(flights.values()):

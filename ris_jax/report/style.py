@@ -55,7 +55,7 @@ METHODS = {
     "search": (3, 2),
     "anew": (4, 4),
     "kalman": (5, 2),
-    "sweep": (6, 5),
+    "sweep": (2, 5),
     "neighbours": (1, 1),
     "outdated": (2, 2),
     "perfect": (6, 6),
