@@ -17,7 +17,7 @@ AGENTS = {
     "direct": ("direct", {"seed": 1, "seeds": 2}),
     "ppo": ("ppo", {"seeds": 3}),
     "myopic": ({"name": "ppo", "discount": 0.0}, {}),
-    **{name: (name, {}) for name in ("ppo_cdt", "dqn", "td3", "sac")},
+    **{name: (name, {}) for name in ("ppo_cdt", "dqn", "td3")},
 }
 ELSEWHERE = {
     "six": ({"pilots": 6}, [], 1024),

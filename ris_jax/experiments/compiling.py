@@ -13,7 +13,7 @@ from ris_jax.cores import core_count, on_cpu
 
 LEVEL = "xla_backend_optimization_level"
 BRIEF, USUAL = 0, 1
-"""Against XLA's own 3, level 1 compiles up to 2.5 times sooner and runs about as fast. Level 0
+"""Against XLA's own 3, level 1 compiles up to 2.5 times sooner and runs nearly as fast. Level 0
 compiles sooner still and runs three times slower, which suits a program that runs once."""
 
 
