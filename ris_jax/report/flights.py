@@ -27,6 +27,7 @@ PLACES: dict[str, dict[str, Any]] = {
 SHADES = 14
 HOVERING = 0.005
 """The least share of a flight's time that gets a ring."""
+RING: dict[str, Any] = {"marker": "o", "linestyle": "none", "fillstyle": "none", "zorder": 5}
 SERVED = "A path has the colour of the user whom it serves"
 KEY: dict[str, Any] = {"loc": "outside upper center", "ncols": 4}
 # Drawn in the order given: sorting by depth would put the map over the flights.
@@ -64,7 +65,7 @@ def plot_flights(stem: Path, site: Site, flights: Flights) -> None:
             axes.grid(False)
             key = _draw_served(axes, scene, flight, dimensions=2)
         _colour_bar(drawing, panels, bands, gap=0.03)
-        drawing.legend(*key, title=SERVED, **KEY | {"ncols": 5 if across > 1 else 3})
+        drawing.legend(*key, title=SERVED, loc=KEY["loc"], ncols=5 if across > 1 else 3)
     with figure(beside("3d"), (width, 2.7 * down + 0.5), {"font.size": 7}) as drawing:
         # The automatic layout cannot measure axes in space.
         drawing.set_layout_engine(None)
@@ -152,15 +153,14 @@ def _draw_served(axes: Any, scene: Scene, flight: Mapping[str, np.ndarray], dime
     still = ~np.diff(position, axis=0).any(1)
     spots, which = np.unique(np.c_[position[1:], users][still], axis=0, return_inverse=True)
     shares = np.bincount(which, np.asarray(flight["duration"])[still]) / sum(flight["duration"])
-    ring = {"marker": "o", "linestyle": "none", "fillstyle": "none", "zorder": 5, "clip_on": False}
     for spot, share in zip(spots[shares > HOVERING], shares[shares > HOVERING], strict=True):
         colour = COLOURS[int(spot[3]) % len(COLOURS)]
-        axes.plot(*spot[:dimensions, None], color=colour, markersize=10 + 12 * share**0.5, **ring)
+        axes.plot(*spot[:dimensions, None], color=colour, markersize=10 + 12 * share**0.5, **RING)
     lines, names = _draw_flights(axes, scene, {}, dimensions)
     for user, point in enumerate(scene.places["user"]):
         axes.plot(*point[:dimensions, None], "o", color=COLOURS[user % len(COLOURS)], markersize=6)
         axes.lines[-1].set_zorder(3)
-    return [*lines, Line2D([], [], color="0.3", markersize=10, **ring)], [*names, "hovering"]
+    return [*lines, Line2D([], [], color="0.3", markersize=10, **RING)], [*names, "hovering"]
 
 
 def _draw_map(axes: Any, scene: Scene, **options: Any) -> Any:
