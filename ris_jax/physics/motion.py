@@ -11,8 +11,8 @@ NODES, FAR = 32, 40.0
 def bessel_j0(x: ArrayLike) -> Array:
     """``J0(x)``: the mean of ``cos(x · sin θ)``, or far from 0 its asymptotic series.
 
-    >>> bessel_j0(jnp.array([0.0, 2.0, 100.0])).round(4)
-    Array([1.    , 0.2239, 0.02  ], dtype=float32)
+    >>> [round(float(bessel_j0(x)), 4) for x in (0.0, 2.0, 100.0)]
+    [1.0, 0.2239, 0.02]
     """
     x = jnp.abs(jnp.asarray(x, float))
     near = jnp.cos(x[..., None] * jnp.sin((jnp.arange(NODES) + 0.5) * jnp.pi / (2 * NODES)))

@@ -155,7 +155,7 @@ def test_a_file_of_routes_is_split_by_route_and_shows_old_channels(routes, tmp_p
     file = channel_files.saved(tmp_path, routes, csi_delay=2, split_seed=0)
     result = ris_jax.solve(file, methods=repeats, out=tmp_path / "out", quiet=True, lean=True)
     held_out = result.summary["split"]["test_draws"]
-    seen = routes["ris_user"][held_out][:, [0, 0, 0, 1, 2, 3, 4, 5], :, 0]
+    seen = routes["ris_user"][..., 0, :][held_out][:, [0, 0, 0, 1, 2, 3, 4, 5]]
     np.testing.assert_allclose(result.solution()["repeats_reflection"], seen / abs(seen), atol=1e-5)
     scenario = build_scenario(file)
     drawn = jax.jit(jax.vmap(scenario.snapshot))(jax.random.split(jax.random.key(0), 200))
