@@ -16,8 +16,10 @@ from ris_jax.experiments.folder import claimed
 from ris_jax.experiments.plans import Plan
 from ris_jax.fields import InputError
 from ris_jax.report.explain import explain, text
+from ris_jax.report.explain.canvas import Box, page
 from ris_jax.report.explain.explanation import write_explanation
 from ris_jax.report.explain.importance import importance
+from ris_jax.report.explain.nodes import full_tree
 from ris_jax.report.explain.subject import Subject
 from ris_jax.report.style import SETTINGS
 
@@ -206,3 +208,10 @@ def test_bad_input_is_named_and_overwrites_nothing(tree_run, tmp_path):
         with pytest.raises(InputError, match=message):
             explain(**{"run": tree_run[0]} | arguments)
     assert own.read_text() == "mine"
+
+
+def test_a_picture_makes_each_label_once(tmp_path):
+    labelled, root = [], full_tree(np.full(4, 0.25))
+    with page(tmp_path / "tree") as canvas:
+        canvas.tree(0, 0, root, lambda node: labelled.append(node) or Box(["node"]))
+    assert labelled == list(root.walk())

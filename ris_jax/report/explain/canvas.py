@@ -82,12 +82,14 @@ class Canvas:
         self, x: float, y: float, root: Node, label: Callable[[Node], Box], width: float = WIDTH
     ) -> float:
         """A tree as an outline, with yes above no. Returns where it ends."""
+        # Once for each node, since making a label may also add rows to the picture's table.
+        boxes = {node: label(node) for node in root.walk()}
         indent = min(INDENT, 0.6 * width / max(_depth(root), 1))
 
         def place(node: Node, left: float, top: float, answer: str) -> float:
-            below = bottom = self._box(left, top, x + width - left, label(node), answer)
+            below = bottom = self._box(left, top, x + width - left, boxes[node], answer)
             for child, word in zip(node.children, ("yes", "no"), strict=False):
-                colour, stroke = STROKES[marked := label(child).marked]
+                colour, stroke = STROKES[marked := boxes[child].marked]
                 stem, level = left + indent / 3, bottom + ROW_GAP + PADDING + LINE / 2
                 xs, ys = [stem, stem, left + indent], [below, level, level]
                 self.axes.plot(xs, ys, c=colour, lw=stroke, zorder=2 + marked)
