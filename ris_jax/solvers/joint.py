@@ -91,8 +91,8 @@ def refine(problem: Problem, design: Design, rounds: int) -> Design:
     if reduction := problem.mounted.reduced(problem.channels):
         start = design._replace(reflection=reduction.taken_in(design.reflection))
     rounds *= 1 if alternates(smaller) else ANNEALED_PER_ROUND
-    refined = written_out(optimise(smaller, start, Stopping(rounds, tolerance=0.0)).design)
     stopping = Stopping(rounds, tolerance=0.0)
+    refined = written_out(optimise(smaller, start, stopping).design)
     return or_better(problem, (problem.merit(refined), refined), [design], stopping)
 
 
