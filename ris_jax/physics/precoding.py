@@ -23,11 +23,28 @@ def zero_forcing(h: Channel) -> Precoder:
     >>> bool(jnp.abs((h @ zero_forcing(h))[0, 1]) < 1e-6)
     True
     """
+    return normalize(nulling_beams(h))
+
+
+def nulling_beams(h: Channel) -> Precoder:
+    """Zero forcing with power 1 for each user that has a path."""
     # Equal rows keep a weak user from being cut off as rounding noise.
-    beams = normalize(jnp.linalg.pinv(normalize(h, axis=1)), axis=0)
-    return normalize(jnp.where(abs2(h).sum(1) > 0, beams, 0))
+    rows = normalize(h, axis=1)
+    return normalize(jnp.where((h != 0).any(1), _inverse_directions(rows), 0), axis=0)
 
 
+def _inverse_directions(rows: Channel) -> Precoder:
+    """The pseudo-inverse of rows of norm 1 or 0, times a positive number."""
+    if rows.shape != (2, 2):
+        return jnp.linalg.pinv(rows)
+    # The closed form costs a small part of a decomposition, and has the same cut-off.
+    (a, b), (c, d) = rows
+    determinant = a * d - b * c
+    full_rank = abs2(determinant) > (40 * jnp.finfo(rows.dtype).eps) ** 2
+    return jnp.where(full_rank, jnp.array([[d, -b], [-c, a]]) * determinant.conj(), rows.conj().T)
+
+
+@jax.jit
 def mmse_precoder(
     h: Channel, shares: Float[Array, " users"], regard: Float[Array, " users"] | None = None
 ) -> Precoder:
@@ -40,6 +57,7 @@ def mmse_precoder(
     return normalize(regularized_inverse(rows), axis=0) * root(shares)
 
 
+@jax.jit
 def wmmse_step(h: Channel, precoder: Precoder, weights: Float[ArrayLike, " #users"]) -> Precoder:
     """One weighted-MMSE update (Christensen et al. 2008), which never lowers the sum rate.
 
@@ -65,6 +83,7 @@ def regularized_inverse(h: Channel) -> Precoder:
     return mmse_receivers(h)[0]
 
 
+@jax.jit
 def mmse_receivers(h: Channel) -> tuple[Precoder, Complex[Array, "users users"]]:
     """``Hᴴ E`` and the errors' covariance ``E = (H Hᴴ + I)⁻¹``.
 

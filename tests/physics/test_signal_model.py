@@ -8,6 +8,7 @@ import pytest
 
 from ris_jax import physics
 from ris_jax.physics import Channels
+from ris_jax.physics.precoding import zero_forcing
 from tests import oracle
 
 
@@ -136,3 +137,12 @@ assert dict(jax.config.values) == before
 assert not {"flax", "hydra", "matplotlib", "optax"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("second", [[0.3 - 1j, 2], [2e-9j, -1e-9], [2j, -2], [0, 0]])
+def test_zero_forcing_two_users_on_two_antennas_is_the_pseudo_inverse(second):
+    h = np.array([[1, 1j], second])
+    inverse = np.linalg.pinv(h / np.maximum(np.linalg.norm(h, axis=1, keepdims=True), 1e-300))
+    beams = inverse / np.maximum(np.linalg.norm(inverse, axis=0), 1e-300) * h.any(1)
+    found = jax.jit(zero_forcing)(h)
+    np.testing.assert_allclose(found, beams / np.linalg.norm(beams), atol=1e-6)

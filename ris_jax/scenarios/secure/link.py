@@ -11,7 +11,7 @@ from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
 from ris_jax import physics
 from ris_jax.physics import Channels
-from ris_jax.physics.precoding import zero_forcing
+from ris_jax.physics.precoding import nulling_beams
 from ris_jax.physics.surface import phase_step_rad
 from ris_jax.scenarios.secure.cell import Cell
 
@@ -77,21 +77,11 @@ def serve(cell: Cell, h: Complex[Array, "receivers antennas"], error: Array) -> 
     """Zero forcing on the estimate with unit power for each user, judged on the true channel."""
     users, eavesdropper = h[:-1], h[-1]
     estimate = users + error
-    precoder = unit_power_beams(estimate)
+    precoder = nulling_beams(estimate)
     rates = physics.user_rates(users, precoder, cell.noise)
     secrecy = physics.secrecy_rates(users, eavesdropper, precoder, cell.noise)
     outage = jnp.any(secrecy < cell.secrecy_target).astype(rates.dtype)
     return Outcome(estimate, rates, outage, rates.sum() - cell.outage_penalty * outage)
-
-
-def unit_power_beams(h: Complex[Array, "users antennas"]) -> Complex[Array, "antennas users"]:
-    """Zero forcing with power 1 for each user."""
-    if h.shape != (2, 2):
-        return physics.normalize(zero_forcing(h), axis=0)
-    # The adjugate has the inverse's columns, and costs a small part of a decomposition.
-    adjugate = jnp.array([[h[1, 1], -h[0, 1]], [-h[1, 0], h[0, 0]]])
-    # Beside a user with no path, there is nobody to avoid.
-    return physics.normalize(jnp.where((h != 0).any(1).all(), adjugate, h.conj().T), axis=0)
 
 
 def beam_reflection(cell: Cell, beam: Array) -> Complex[Array, " elements"]:
