@@ -12,6 +12,7 @@ QUARTER_TURN = 1.5703125, 4.837512969970703125e-4, 7.549789954891882e-8
 SHORT_SUM = 4
 
 
+@jax.jit
 def abs2(z: Array) -> Array:
     """``|z|²``, smooth at zero.
 
@@ -62,6 +63,7 @@ def computed_once[Values](values: Values) -> Values:
     return jax.lax.platform_dependent(values, cpu=behind_a_branch, default=lambda same: same)
 
 
+@jax.jit
 def matmul(a: Array, b: Array) -> Array:
     """``a @ b`` at full precision; GPUs otherwise round float32 products to TF32."""
     # A batched product costs a library call for each draw, which is more than a short sum does.
@@ -82,6 +84,7 @@ def largest_part(z: Array, axis: int | tuple[int, ...] | None = None) -> Array:
     return jnp.where(largest >= jnp.finfo(largest.dtype).tiny, largest, 1)
 
 
+@functools.partial(jax.jit, static_argnames="axis")
 def normalize(z: Array, axis: int | tuple[int, ...] | None = None) -> Array:
     """`z` scaled to unit norm along `axis` (all axes by default). Zeros stay zeros.
 

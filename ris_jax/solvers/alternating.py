@@ -41,6 +41,7 @@ class _Attempt(NamedTuple):
     again: Array
 
 
+@jax.jit
 def alternate(problem: Problem, start: Design, stopping: Stopping) -> Solved:
     """Climb until the gains fade, and climb on from serving one user alone if that is better."""
     chart = problem.mounted.chart(problem.channels)

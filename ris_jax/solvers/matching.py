@@ -43,6 +43,7 @@ class Matches(NamedTuple):
         return abs2(self.leaks / jnp.maximum(self.amplitudes[:, None], 1e-15))
 
 
+@jax.jit
 def match(problem: Problem) -> Matches:
     """With ``c = ris_user[g,k] * (bs_ris[g] @ v_g)``: profile ``conj(c)/|c|``, amplitude ``Σ|c|``.
 
@@ -130,6 +131,7 @@ def can_match(surface: Surface, objective: Objective) -> bool:
     return plain_sum_rate and not surface.binds_precoder
 
 
+@jax.jit
 def matched(problem: Problem, stopping: Stopping = Stopping()) -> Design:
     """Each surface points at one user: the best assignment, or a greedy one if there are many."""
     problem, written_out = problem.reduced()

@@ -23,6 +23,7 @@ def alternates(problem: Problem) -> bool:
     return problem.objective.smooth and not problem.surface.binds_precoder
 
 
+@jax.jit
 def first_precoder(h: Channel) -> Precoder:
     """MMSE beams at nearly equal powers. Equal ones would tie users with like channels for ever."""
     headings = normalize(h, 1)
@@ -58,6 +59,7 @@ def improve(problem: Problem, design: Design, stopping: Stopping) -> tuple[Array
     return merit, design._replace(precoder=precoder)
 
 
+@jax.jit
 def precoded(problem: Problem, start: Design, stopping: Stopping = Stopping()) -> Design:
     """The best of `improve` and of all power to one user, from several powers if less may do."""
     precoder = single_user_precoder(problem, problem.link(start.reflection))

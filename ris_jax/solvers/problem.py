@@ -36,7 +36,8 @@ class Problem(NamedTuple):
     """One draw, with its channels scaled by `ris_jax.physics.scale_to_unit_noise`."""
 
     channels: AnyChannels
-    weights: Float[ArrayLike, " #users"] = 1.0
+    weights: ArrayLike = 1.0
+    """One for all users, or one each."""
     hardware: Hardware = Hardware()
     surface: Surface = Passive()
     objective: Objective = SumRate()

@@ -23,7 +23,7 @@ METHODS = ["blind", "lmmse", "lmmse_designed", "position_filter", "random_zf"]
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     agent = {"name": "direct", "environments": 8, "signatures": 64, "width": 8, "depth": 1}
-    settings = {"steps": 80, "samples": DRAWS, "validation_samples": 32, "methods": METHODS}
+    settings = {"steps": 80, "samples": DRAWS, "validation_samples": DRAWS, "methods": METHODS}
     out = tmp_path_factory.mktemp("pilots") / "run"
     return ris_jax.train("pilots", agent, out=out, quiet=True, lean=True, **settings)
 

@@ -160,7 +160,7 @@ def test_features_follow_a_scripted_episode():
 def test_the_papers_state_and_actions_with_no_retracing():
     scenario = Secure(formulation="paper", episode_steps=5)
     env = scenario.environment(True)
-    step = jax.jit(chex.assert_max_traces(env.step, 1))
+    step = jax.jit(chex.assert_max_traces(lambda *given: env.step(*given), 1))
     state, seen = jax.jit(env.reset)(KEY, scenario)
     assert seen.features.shape == (len(set(env.feature_names)),) == (72,)
     for action, turn in enumerate((-3, -1, 0, 1, 3)):

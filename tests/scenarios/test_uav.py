@@ -198,7 +198,7 @@ def test_selection_prefers_met_tasks_to_a_higher_rate():
 
 
 def test_step_compiles_once_for_any_powers_and_positions():
-    traced_once = jax.jit(chex.assert_max_traces(environment.step, 1))
+    traced_once = jax.jit(chex.assert_max_traces(lambda *given: environment.step(*given), 1))
     state, action = reset(KEY, SITE)[0], jnp.zeros(4, int)
     moved = SITE.replace(power_dbm=0, user_positions=((9, 9), (1, 2), (3, 4)))
     state, first = traced_once(KEY, state._replace(cell=SITE.grid.start), action, SITE)

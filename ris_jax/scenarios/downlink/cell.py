@@ -233,6 +233,7 @@ class Cell(Config):
             return design
         return design._replace(reflection=self.problem(draw.true).project(*design))
 
+    @jax.jit
     def snapshot(self, key: PRNGKeyArray) -> Draw:
         """One frame, with what a method that is shown channels then sees."""
         if self.fixed_channel:

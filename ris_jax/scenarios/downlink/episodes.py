@@ -58,6 +58,7 @@ def follow(form: Formulation, policy: Policy, key: PRNGKeyArray, known: Problem)
     return written_out(act(view, keys[-1])[1])
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def _reset(discrete: bool, key: PRNGKeyArray, source: Source) -> tuple[State, Observation]:
     form = source.formulated(discrete)
     draw, view_key = form.training_draw(key, source.snapshot)
@@ -66,6 +67,7 @@ def _reset(discrete: bool, key: PRNGKeyArray, source: Source) -> tuple[State, Ob
     return State(draw, view, steps), Observation(form.observe(problem, view))
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def _step(
     discrete: bool, key: PRNGKeyArray, state: State, action: Array, source: Source
 ) -> tuple[State, Timestep]:

@@ -37,12 +37,14 @@ class Track(NamedTuple):
     positions: Float[Array, "*frames users 3"] | None
 
 
+@jax.jit
 def begin(cell: Cell, key: PRNGKeyArray) -> Episode:
     """Frame 0 is the draw that this key gives where nobody moves."""
     state = cell.first_state(jax.random.split(key)[0])
     return Episode(state, jax.random.fold_in(key, MOTION_STREAM), jnp.zeros((), int))
 
 
+@jax.jit
 def later(cell: Cell, episode: Episode) -> Episode:
     """The next frame."""
     state = cell.advance(jax.random.fold_in(episode.key, episode.frame), episode.state)

@@ -21,6 +21,7 @@ class State(NamedTuple):
     memory: features.Memory
 
 
+@jax.jit
 def begin(key: PRNGKeyArray, layout: link.Layout, cell: Cell) -> tuple[State, Observation]:
     """Start on a random beam and measure it once. That measurement earns no reward."""
     beam_key, fading_key = jax.random.split(key)
@@ -38,6 +39,7 @@ def reset(key: PRNGKeyArray, cell: Cell) -> tuple[State, Observation]:
     return begin(key, link.draw_layout(cell, layout_key), cell)
 
 
+@jax.jit
 def step(key: PRNGKeyArray, state: State, action: Array, cell: Cell) -> tuple[State, Timestep]:
     """Turn the beam, then transmit through fresh scattering."""
     turn = jnp.array(cell.turns)[action[0]]

@@ -28,6 +28,7 @@ class Formulation(Protocol):
 FORMULATIONS: dict[str, Formulation] = {"structured": structured, "paper": paper}
 
 
+@jax.jit
 def reset(key: PRNGKeyArray, site: Site) -> tuple[State, Observation]:
     form = FORMULATIONS[site.formulation]
     state = form.begin(own := site.laid_out(key), key)
@@ -36,6 +37,7 @@ def reset(key: PRNGKeyArray, site: Site) -> tuple[State, Observation]:
     return state, form.observe(own, state)
 
 
+@jax.jit
 def step(key: PRNGKeyArray, state: State, action: Array, site: Site) -> tuple[State, Timestep]:
     form, site = FORMULATIONS[site.formulation], site.laid_out(state.phase_key)
     after, flown = fly(site, state, form.decode(site, state, action))
