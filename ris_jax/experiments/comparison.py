@@ -144,13 +144,10 @@ def _timed(
 ) -> tuple[Any, float]:
     def run() -> tuple[Any, float]:
         jax.block_until_ready(arguments)
-        with jax.enable_x64(double):
-            start = time.perf_counter()
-            answer = jax.block_until_ready(program(*arguments))
-            return answer, time.perf_counter() - start
+        start = time.perf_counter()
+        answer = jax.block_until_ready(program(*arguments))
+        return answer, time.perf_counter() - start
 
-    # The setting may be this thread's own.
-    double = jax.config.values["jax_enable_x64"]
     answer, took = threads.submit(run).result()
     # A program's first run pays for its buffers, which matters only if it is short.
     return threads.submit(run).result() if warm_up and took < WARM_UP_SECONDS else (answer, took)

@@ -37,6 +37,10 @@ class Program:
     def __call__(self, *arguments: Any) -> Any:
         return self.jitted(*arguments)
 
+    def compiled(self, *arguments: Any) -> Any:
+        """For arguments like these, without running. A later call finds it."""
+        return self.jitted.lower(*arguments).compile()
+
 
 def brief(function: Callable[..., Any]) -> Program:
     """A program that runs too little to repay any optimising."""
@@ -46,7 +50,9 @@ def brief(function: Callable[..., Any]) -> Program:
 @contextlib.contextmanager
 def waiting_threads() -> Iterator[ThreadPoolExecutor]:
     """Long calls into XLA wait in these, so that the main thread can answer a signal."""
-    threads = ThreadPoolExecutor(core_count())
+    # The precision may be set for this thread alone.
+    precision = functools.partial(jax.enable_x64, jax.config.values["jax_enable_x64"])
+    threads = ThreadPoolExecutor(core_count(), initializer=lambda: precision().__enter__())
     try:
         yield threads
     finally:
@@ -57,12 +63,5 @@ def side_by_side[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item]
 ) -> list[Result]:
     """`work` on each item, a core each. The last are taken to be the longest, and go first."""
-    # The setting may be this thread's own.
-    double = jax.config.values["jax_enable_x64"]
-
-    def one(item: Item) -> Result:
-        with jax.enable_x64(double):
-            return work(item)
-
     with waiting_threads() as threads:
-        return list(threads.map(one, items[::-1]))[::-1]
+        return list(threads.map(work, items[::-1]))[::-1]

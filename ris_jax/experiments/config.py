@@ -9,8 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+import jax
+
 from ris_jax.agents.base import Agent
 from ris_jax.experiments.experiment import Experiment, Settings
+from ris_jax.experiments.memory import tree_bytes
 from ris_jax.fields import Config, Count, InputError, checked, imported_class, require_known
 from ris_jax.objectives import Objective
 from ris_jax.presets import preset_names, read_preset
@@ -33,6 +36,8 @@ SCENARIO_KEYWORDS = ("bits", "surface", "objective")
 """Top-level fields that the scenario holds."""
 TRAINING_FIELDS = ("agent", "seeds", "steps", "eval_every", "validation_samples", "preset")
 GPU_ENVIRONMENTS = 4096
+GPU_REPLAY_BYTES, GPU_REPLAY_STEPS = 128 << 20, 20
+"""A widened replay stops at so many bytes a seed, once it holds so many steps of each episode."""
 
 
 def configure(
@@ -51,10 +56,13 @@ def configure(
                 raise InputError(f"{name} applies only to train")
         return prepared(built, None, settings)
     kind, given = class_and_fields("agent", agent, built.usual_agent)
-    tuned = _tuned(built.prepared(0, kind.inputs), kind, given.get("name"))
+    tuned = _tuned(learned_on := built.prepared(0, kind.inputs), kind, given.get("name"))
     defaults = tuned.pop("agent", {})
     if checked("preset", settings.pop("preset", None), Literal["gpu"] | None):
         defaults, tuned = _widened(kind, defaults, tuned)
+        if "replay_size" in defaults:
+            room = _replay_room(learned_on, kind.from_fields(defaults | given))
+            defaults["replay_size"] = min(defaults["replay_size"], room)
     return prepared(built, kind.from_fields(defaults | given), tuned | settings, trains=True)
 
 
@@ -174,6 +182,13 @@ def _tuned(scenario: Scenario, kind: type[Agent], name: str | None) -> dict[str,
         }
         tuned["agent"] = {k: v for k, v in tuned.get("agent", {}).items() if k not in chosen}
     return tuned
+
+
+def _replay_room(scenario: Scenario, agent: Agent) -> int:
+    env = scenario.environment(agent.discrete)
+    _, seen = jax.eval_shape(lambda: env.reset(jax.random.key(0), scenario))
+    step_bytes = tree_bytes(seen) * (1 if env.one_step else 2)
+    return max(GPU_REPLAY_BYTES // step_bytes, GPU_REPLAY_STEPS * agent.environments)
 
 
 def _widened(

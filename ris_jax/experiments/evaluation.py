@@ -50,6 +50,12 @@ def load_chunk(
     )
 
 
+def training_chunk(scenario: Scenario, key: PRNGKeyArray, indices: np.ndarray) -> Chunk:
+    """Likewise of the draws that an agent may learn from."""
+    problem_key, *keys = _chunk_keys(key, indices)
+    return Chunk(Scenario.problems(scenario, problem_key, indices), *keys)
+
+
 @functools.cache
 def _policy_function(act: Act) -> Callable[..., Any]:
     def method(
@@ -79,18 +85,28 @@ def score(scenario: Scenario, chunk: Chunk, solutions: Any) -> dict[str, Array]:
 
 
 def chunks(
-    scenario: Scenario, key: PRNGKeyArray, count: int, first: int = 0
+    scenario: Scenario,
+    key: PRNGKeyArray,
+    count: int,
+    first: int = 0,
+    part: Part = "test",
+    size: int | None = None,
 ) -> Iterator[tuple[slice, Chunk]]:
-    """The test draws from `first` on, so many at a time that working memory stays bounded."""
-    draw_bytes = tree_bytes(jax.eval_shape(type(scenario).draw, scenario, key))
+    """The draws from `first` on, a chunk at a time."""
+    size = size or chunk_size(scenario, count)
+    for start in range(first, count, size):
+        chunk = load_chunk(scenario, key, np.minimum(start + padded_rows(size), count - 1), part)
+        yield slice(start, min(start + size, count)), spread(chunk)
+
+
+def chunk_size(scenario: Scenario, count: int) -> int:
+    """So many of `count` draws that working memory stays bounded."""
+    draw_bytes = tree_bytes(jax.eval_shape(type(scenario).draw, scenario, jax.random.key(0)))
     width = 1 if on_cpu() else ACCELERATOR_WIDTH
     each = np.clip(width * CHUNK_BYTES // max(draw_bytes, 1), 1, width * scenario.chunk_draws)
     largest = int(each) * jax.local_device_count()
     # Chunks of one size share a program; evening them out leaves the least padding.
-    size = -(-count // -(-count // largest))
-    for start in range(first, count, size):
-        indices = np.minimum(start + padded_rows(size), count - 1)
-        yield slice(start, min(start + size, count)), spread(load_chunk(scenario, key, indices))
+    return -(-count // -(-count // largest))
 
 
 def filled[Tree](whole: Tree | None, part: Tree, rows: slice, count: int) -> Tree:

@@ -11,16 +11,17 @@ import numpy as np
 
 from ris_jax.agents.base import Noted, Weights
 from ris_jax.experiments import checkpoints, programs
-from ris_jax.experiments.evaluation import Chunk, load_chunk
+from ris_jax.experiments.compiling import waiting_threads
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.folder import CHECKPOINTS
-from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.memory import require_room, tree_bytes
 from ris_jax.experiments.population import member_count, population
 from ris_jax.experiments.progress import Progress
+from ris_jax.experiments.rehearsal import rehearsing
 from ris_jax.experiments.sharding import padded_rows, replicate, spread
 from ris_jax.experiments.signals import HeldSignals
 from ris_jax.experiments.statistics import interval
+from ris_jax.experiments.validation import Selection, Validation
 from ris_jax.fields import InputError
 
 CHUNK_SECONDS = 1.0
@@ -54,7 +55,7 @@ class _State(NamedTuple):
     """A checkpoint. Its names, and those of each agent's state, are part of the stored format."""
 
     training: Any
-    selection: programs.Selection
+    selection: Selection
 
 
 def last_iteration(experiment: Experiment) -> int:
@@ -104,7 +105,11 @@ def fit(
         run.save()
     watch(run.step, run.curves, run.logs)
     length = 1
-    with HeldSignals() as signals, progress.bar("training", last * stride) as show:
+    with (
+        rehearsing(points[0], run.count),
+        HeldSignals() as signals,
+        progress.bar("training", last * stride) as show,
+    ):
         while run.iteration < last:
             to_next = [every - run.iteration % every for every in (validate_every, save_every)]
             to_next.append(log_every - run.iteration % validate_every % log_every)
@@ -154,9 +159,7 @@ class _Run:
 
     def start(self) -> bool:
         """Whether a checkpoint was there to start from."""
-        rows = padded_rows(self.count)
-        draws = [_validation_draws(one, seed) for one in self.points for seed in one.seed_numbers]
-        self.draws = spread(jax.jit(_stack)([draws[row] for row in rows]))
+        self.validation = Validation(self.points)
         members = self.agent, self.scenario, self.device_seeds, self.varied
         template = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((self.count, *leaf.shape[1:]), leaf.dtype),
@@ -170,11 +173,17 @@ class _Run:
 
         saved = checkpoints.restore(self.directory, _State(*template), fresh, self.progress.warn)
         if saved is None:
-            self.states, self.best = programs.initialise(*members)
-            self.validate()
+            self.states, first = programs.initialise(*members)
+            self.best = self._on_host(first)
+            with waiting_threads() as threads:
+                chunk = threads.submit(programs.train_chunk.compiled, *self._chunk_arguments(0))
+                self.validate()
+                chunk.result()
             return False
         self.iteration, state, notes = saved
-        self.states, self.best = spread(jax.tree.map(lambda leaf: leaf[rows], state))
+        rows = padded_rows(self.count)
+        self.states = spread(jax.tree.map(lambda leaf: leaf[rows], state.training))
+        self.best = self._on_host(state.selection)
         self.curves, self.seconds = notes["curves"], notes["seconds"]
         self.logs = notes.get("logs", self.logs)
         if np.shape(sums := notes.get("sums", []))[1:] == self.no_notes.shape[1:]:
@@ -187,14 +196,8 @@ class _Run:
         return self.iteration * self.agent.steps_per_iteration
 
     def advance(self, count: int) -> float:
-        start, stop = replicate(
-            (np.int32(self.iteration), np.int32(self.iteration + count)), len(self.seeds)
-        )
-        began = time.perf_counter()
-        going = Noted(self.states, self.notes)
-        self.states, self.notes = jax.block_until_ready(
-            programs.train_chunk(self.agent, self.scenario, going, start, stop, self.varied)
-        )
+        arguments, began = self._chunk_arguments(count), time.perf_counter()
+        self.states, self.notes = jax.block_until_ready(programs.train_chunk(*arguments))
         seconds = time.perf_counter() - began
         self.iteration += count
         self.seconds += seconds
@@ -202,10 +205,10 @@ class _Run:
 
     def validate(self) -> None:
         self._require_finite()
-        now = self.states, self.best, self.draws, np.int32(self.iteration)
-        self.best, scores = programs.validate(self.agent, self.scenario, *now, self.varied)
-        metric = self.points[0].scenario.metrics[0]
-        for curve, values in zip(self.curves, self._by_point(scores[metric.name]), strict=True):
+        weights = self._on_host(jax.vmap(self.agent.weights)(self.states))
+        now, scores = self.validation(weights, self.iteration)
+        self.best, metric = self.best.with_better(now), self.points[0].scenario.metrics[0]
+        for curve, values in zip(self.curves, self._by_point(scores), strict=True):
             mean, low, high = interval(values)
             low, high = (low, high) if values.size > 1 else (np.nan, np.nan)
             own = {f"seed_{s}": float(v.mean()) for s, v in zip(self.seeds, values, strict=False)}
@@ -231,7 +234,9 @@ class _Run:
         self.saved_at = time.monotonic()
 
     def finish(self) -> list[Fitted]:
-        selected = self.best.weights, self.device_seeds, self.varied
+        rows = padded_rows(self.count)
+        padded = spread(jax.tree.map(lambda leaf: leaf[rows], self.best.weights))
+        selected = padded, self.device_seeds, self.varied
         leaves, layout = jax.tree.flatten(programs.finish(self.agent, self.scenario, *selected))
         by_point = zip(*map(self._by_point, leaves), strict=True)
         weights = [jax.tree.unflatten(layout, own) for own in by_point]
@@ -240,6 +245,15 @@ class _Run:
         )
         each = zip(weights, steps.tolist(), self.curves, self.logs, strict=True)
         return [Fitted(*point, self.seconds) for point in each]
+
+    def _chunk_arguments(self, count: int) -> tuple[Any, ...]:
+        bounds = np.int32(self.iteration), np.int32(self.iteration + count)
+        going = Noted(self.states, self.notes)
+        return self.agent, self.scenario, going, *replicate(bounds, len(self.seeds)), self.varied
+
+    def _on_host[Tree](self, rows: Tree) -> Tree:
+        """A copy without the padding, which outlasts the donation of the state."""
+        return jax.tree.map(lambda leaf: np.array(leaf)[: self.count], rows)
 
     def _by_point(self, rows: Any) -> np.ndarray:
         """``[points, seeds, ...]`` on the host, without the padding."""
@@ -256,13 +270,3 @@ class _Run:
                 f"values by step {self.step}. The last good checkpoint stays in {self.directory}; "
                 "try a lower agent.learning_rate"
             )
-
-
-def _validation_draws(experiment: Experiment, seed: int) -> Chunk:
-    scenario = experiment.scenario
-    indices = np.arange(scenario.draw_count(experiment.settings.validation_samples, "validation"))
-    return load_chunk(scenario, stream_key(seed, Stream.VALIDATION), indices, "validation")
-
-
-def _stack(trees: list[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)

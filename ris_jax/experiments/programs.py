@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,18 +11,10 @@ from jaxtyping import Array
 from ris_jax.agents.base import Agent
 from ris_jax.cores import on_cpu
 from ris_jax.experiments.compiling import Program, brief
-from ris_jax.experiments.evaluation import Chunk, policy_method
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.sharding import across_devices
+from ris_jax.experiments.validation import Selection
 from ris_jax.scenarios.base import Scenario
-
-
-class Selection(NamedTuple):
-    """For each seed, the weights that did best on its validation draws so far."""
-
-    weights: Any
-    score: Array
-    iteration: Array
 
 
 @brief
@@ -52,31 +44,6 @@ def train_chunk(
         return agent.train_chunk(state, start, stop, scenario.environment(agent.discrete), scenario)
 
     return _each_member(one, agent, scenario, varied, states, agent.large_steps and on_cpu())
-
-
-@Program
-def validate(
-    agent: Agent,
-    scenario: Scenario,
-    states: Any,
-    best: Selection,
-    draws: Chunk,
-    iteration: Array,
-    varied: Any = None,
-) -> tuple[Selection, dict[str, Array]]:
-    """Score each seed's greedy policy on its own validation draws, and keep it if it is best."""
-
-    def one(agent: Agent, scenario: Scenario, inputs: Any) -> tuple[Selection, dict[str, Array]]:
-        weights, best, draws = inputs
-        method = policy_method(type(agent).act, agent, weights)
-        scores = draws.score(scenario, draws.design(method, scenario))
-        now = Selection(weights, scenario.selection_score(scores).mean(), iteration)
-        better = now.score >= best.score
-        return jax.tree.map(lambda new, old: jnp.where(better, new, old), now, best), scores
-
-    # One seed at a time, so that working memory does not grow with seeds times draws.
-    inputs = jax.vmap(agent.weights)(states), best, draws
-    return _each_member(one, agent, scenario, varied, inputs, in_turn=True)
 
 
 @Program

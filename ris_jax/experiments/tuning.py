@@ -3,15 +3,13 @@
 import functools
 from typing import Any
 
-import jax
 import numpy as np
 from jax.tree_util import Partial
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
-from ris_jax.experiments.compiling import brief
-from ris_jax.experiments.evaluation import Chunk, chunks, design, score
-from ris_jax.experiments.sharding import spread
-from ris_jax.scenarios.base import Scenario, WithPrior, draw_keys
+from ris_jax.experiments.evaluation import chunk_size, design, score, training_chunk
+from ris_jax.experiments.sharding import padded_rows, spread
+from ris_jax.scenarios.base import Scenario, WithPrior
 
 PASSES = 3
 
@@ -25,9 +23,9 @@ def best_settings(
     """
     if not method.options:
         return {}
-    size = len(next(chunks(scenario, key, count))[1].score_keys)
+    size = len(padded_rows(chunk_size(scenario, count)))
     starts = range(0, min(count, method.draws), size)
-    draws = [spread(_training_chunk(scenario, key, first + np.arange(size))) for first in starts]
+    draws = [spread(training_chunk(scenario, key, first + np.arange(size))) for first in starts]
 
     @functools.cache
     def worth(**places: int) -> float:
@@ -44,9 +42,3 @@ def best_settings(
                     break
                 places = tried
     return method.settings(places)
-
-
-@brief
-def _training_chunk(scenario: Scenario, key: PRNGKeyArray, indices: Array) -> Chunk:
-    keys = [draw_keys(one, indices) for one in jax.random.split(key, 3)]
-    return Chunk(jax.vmap(scenario.draw)(keys[0]), keys[1], keys[2])

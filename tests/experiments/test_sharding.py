@@ -26,7 +26,7 @@ def watched(*arguments):
     used.add(len(states.value.replay.reward.sharding.device_set))
     return states
 
-programs.train_chunk = watched
+programs.train_chunk, watched.compiled = watched, chunk.compiled
 ris_jax.train(**small.keywords(seeds=7, steps=60, samples=7), out=sys.argv[1])
 assert (used, compiled.count("jit(train_chunk)")) == ({4}, 1), (used, compiled)
 """

@@ -3,6 +3,7 @@ import fcntl
 import json
 import shutil
 import signal
+import threading
 from pathlib import Path
 
 import jax
@@ -11,9 +12,13 @@ import pytest
 
 import ris_jax
 from ris_jax import InputError
-from ris_jax.experiments import checkpoints, evaluation, loop, policies
+from ris_jax.experiments import checkpoints, evaluation, loop, policies, programs, rehearsal
+from ris_jax.experiments.comparison import compare
 from ris_jax.experiments.config import configure
 from ris_jax.experiments.keys import Stream, stream_key
+from ris_jax.experiments.memory import tree_bytes
+from ris_jax.experiments.methods import table_rows
+from ris_jax.experiments.population import population
 from ris_jax.experiments.progress import Progress
 from tests import oracle, small
 
@@ -205,6 +210,22 @@ def test_the_gpu_preset_keeps_the_updates_and_widens_each():
     assert loop.last_iteration(wide) == pytest.approx(loop.last_iteration(narrow), abs=1)
     assert wide.agent.batch_size / 4096 == narrow.agent.batch_size / narrow.agent.environments
     assert configure(agent={"batch_size": 7}, preset="gpu").agent.batch_size == 7
+
+
+def test_the_gpu_preset_leaves_room_on_a_card_of_16_gb():
+    wide = configure({"formulation": "paper"}, "dqn", bits=2, preset="gpu")
+    state = programs.initialise.jitted.eval_shape(*population([wide]))
+    assert tree_bytes(state) < 5e9
+    assert wide.agent.replay_size >= wide.scenario.episode_steps * wide.agent.environments
+
+
+def test_scoring_finds_the_programs_that_were_compiled_beside_training(compilations):
+    scenario, _, _ = chosen = experiment(samples=5)
+    rehearsal.rehearse(chosen, threading.Event())
+    assert compilations.count("jit(design)") == 1
+    compilations.clear()
+    compare(scenario, table_rows(chosen), chosen.test_key, 5)
+    assert "jit(design)" not in compilations
 
 
 def test_a_lean_run_gives_the_same_result_with_no_plots_or_checkpoints(small_run, tmp_path):
