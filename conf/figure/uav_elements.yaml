@@ -11,3 +11,8 @@ axes:
     DDQN, no surface: {agent: ddqn, scenario.phases: none, scenario.elements: 100, variant: 2}
     sca: {method: sca}
     dp: {method: dp}
+exceptions:
+  standard:
+    # The mended form is slow to train.
+    - where: {form: [mended], x: [192]}
+      fields: {only: []}

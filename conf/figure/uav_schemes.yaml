@@ -17,9 +17,12 @@ axes:
     DDQN, random phases: {agent: ddqn, scenario.phases: random, variant: 1}
     DDQN, no surface: {agent: ddqn, scenario.phases: none, variant: 2}
     dp: {method: dp}
-# Five seeds cannot decide the stated factors in these cells.
 exceptions:
   standard:
+    # The mended form is slow to train, so it gets the setting in which the schemes can differ.
+    - where: {setting: [physical gain, blocked], form: [mended]}
+      fields: {only: []}
+    # Five seeds cannot decide the stated factors in these cells.
     - where: {setting: [physical gain], form: [paper], series: [DDQN, DQN]}
       fields: {seeds: 10}
     - where: {setting: [gain +3 dB], form: [paper], series: [DDQN, "DDQN, random phases"]}

@@ -13,3 +13,4 @@ axes:
       scenario.formulation: paper
     default, unseen draws:
       length: {standard: 0.5}
+      preset: {full: gpu}

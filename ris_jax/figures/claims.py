@@ -96,6 +96,8 @@ def judge(figure: Figure, claim: Claim) -> Iterator[Finding]:
     axes = [axis for axis in ("setting", "form") if axis != claim.along]
     for labels in itertools.product(*(claim.where.get(a, figure.labels(a)) for a in axes)):
         cells = figure.where(**dict(zip(axes, labels, strict=True)))
+        if not cells:
+            continue
         pairs = list(_pairs(claim, cells))
         head = figure.name, claim.text, ", ".join(filter(None, labels))
         if not pairs:

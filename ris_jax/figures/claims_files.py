@@ -21,7 +21,8 @@ def write_claims(folder: Path, figures: Sequence[Figure], findings: Sequence[Fin
         "",
         f"Written by `ris-jax figure name=all budget={budget}`; [claims.csv](claims.csv) has the "
         "same rows. The verdict on a paper is the one in its own formulation. Rows marked "
-        "\"default\" put the same claim to this project's formulation. The manual's "
+        '"default" put the same claim to this project\'s formulation, and rows marked "mended" to '
+        "the UAV paper's with the changes that make it learn. The manual's "
         "page on figures has the method and the rules of the verdicts.",
     ]
     for figure in figures:

@@ -2,7 +2,7 @@
 
 A config has up to four axes, each a mapping from labels to fields. A cell is one label of each,
 with their fields merged, and then those of any `exceptions` that name it. Any value may be a
-mapping from budgets to values.
+mapping from budgets to values. The field `experiment` stands for those of that shipped experiment.
 """
 
 import dataclasses
@@ -21,7 +21,8 @@ from ris_jax.presets import merged, preset_names, read_preset
 AXES = ("setting", "form", "x", "series")
 """Where their fields clash, the later one wins."""
 SCHEDULES = ("exploration_steps", "anneal_steps")
-TRAINING_ONLY = ("agent.", "steps", "scenario.formulation")
+TRAINING_ONLY: tuple[str, ...] = ("agent.", "steps", "eval_every", "preset")
+TRAINING_ONLY += ("scenario.formulation", "scenario.paper_")
 
 
 class Budget(Config):
@@ -107,7 +108,8 @@ def plan_figures(name: str, budget_name: str, out: Path) -> list[Figure]:
             for exception in exceptions:
                 if all(at[axis] in labels for axis, labels in exception["where"].items()):
                     fields |= exception["fields"]
-            cells.append(_cell(at, fields, budget, shelf))
+            if budget.name in fields.pop("only", [budget.name]):
+                cells.append(_cell(at, fields, budget, shelf))
         figures.append(Figure(name=one, budget=budget, cells=cells, **config))
     return figures
 
@@ -138,6 +140,8 @@ def _points(common: Any, axes: Any, budget: str) -> Iterator[tuple[dict[str, Any
 
 def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, shelf: Shelf) -> Cell:
     fields = {"samples": budget.samples, **given}
+    if "experiment" in fields:
+        fields = _flat(read_preset("experiment", fields.pop("experiment"))) | fields
     method, variant = fields.pop("method", fields.get("agent")), fields.pop("variant", 0)
     seeds, length = range(fields.pop("seeds", budget.seeds)), fields.pop("length", budget.length)
     seed_field, best = fields.pop("seed_field", None), fields.pop("draw_for_each_seed", None)
@@ -177,6 +181,17 @@ def _training(fields: Mapping[str, Any], length: float, budget: Budget) -> Exper
     steps = max(steps, agent.steps_to_learn)
     settings = settings.replace(steps=steps, eval_every=max(steps // budget.validations, 1))
     return Experiment(scenario, agent, settings)
+
+
+def _flat(experiment: Mapping[str, Any]) -> dict[str, Any]:
+    """An experiment's fields as the command line has them."""
+    flat = {}
+    for part, value in experiment.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{part}.{name}": own for name, own in value.items()}
+        elif part != "defaults":
+            flat[part] = value
+    return flat
 
 
 def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -105,16 +105,19 @@ def _panels(
     draw: Callable[[Any, Sequence[Cell]], list[data.Point]],
     x_label: str,
 ) -> None:
-    """A panel for each setting and form, in one column of a page, with `draw` for each series."""
+    """A panel for each setting and form, two to a column of a page, with `draw` for each series."""
     settings, forms, series = map(figure.labels, ("setting", "form", "series"))
     columns = len(forms) if len(settings) > 1 else 1
     shape, rows = (len(settings) * len(forms) // columns, columns), []
     height = PANEL_INCHES * shape[0] + LEGEND_ROW_INCHES * (len(series) + 1) // 2 + 0.6
-    with _drawing(stem, figure, (COLUMN_INCHES, height)) as drawing:
+    with _drawing(stem, figure, (COLUMN_INCHES * -(-columns // 2), height)) as drawing:
         grid = drawing.subplots(*shape, squeeze=False, sharey="row", sharex=figure.plot == "sweep")
         for axes, (setting, form) in zip(
             grid.flat, itertools.product(settings, forms), strict=True
         ):
+            if not figure.where(setting=setting, form=form):
+                axes.set_visible(False)
+                continue
             axes.set(xscale="log" if figure.log_x else "linear")
             axes.set_title(", ".join(filter(None, (form, setting))))
             for name in series:
