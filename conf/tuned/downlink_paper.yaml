@@ -6,17 +6,18 @@ td3: &td3
   eval_every: 7500
   validation_samples: 64
   agent:
-    hidden: paper
-    width_cap: 32
-    normalization: layer
-    batch_size: 64
-    replay_size: 4096
-    learning_rate: 3.0e-3
-    actor_learning_rate: 1.0e-4
+    <<: &actor_critic
+      hidden: paper
+      width_cap: 32
+      normalization: layer
+      batch_size: 64
+      replay_size: 4096
+      learning_rate: 3.0e-3
+      actor_learning_rate: 1.0e-4
+      discount: 0.99
+      reward_scale: 1000.0
+      centered: true
     decay: 1.0e-5
-    discount: 0.99
-    reward_scale: 1000.0
-    centered: true
     noise: ou
     ou_reversion: 0.9
     noise_start: 0.2
@@ -40,21 +41,11 @@ dqn: &dqn
     epsilon_end: 0.1
 ddqn: *dqn
 sac:
-  steps: 150_000
-  eval_every: 7500
-  validation_samples: 64
+  <<: *td3
   agent:
-    hidden: paper
-    width_cap: 32
-    normalization: layer
-    batch_size: 64
-    replay_size: 4096
-    learning_rate: 3.0e-3
-    actor_learning_rate: 1.0e-4
-    discount: 0.5
-    reward_scale: 1000.0
-    centered: true
-    temperature: 0.1
+    <<: *actor_critic
+    temperature: 0.001
+    target_entropy: -2.0
 ppo: &ppo
   steps: 256_000
   eval_every: 12_800

@@ -3,13 +3,14 @@ td3: &td3
   steps: 1_000_000
   eval_every: 50_000
   agent:
-    hidden: [64, 64]
-    batch_size: 128
-    replay_size: 50_000
-    updates: 2
-    warmup_steps: 5000
-    learning_rate: 2.0e-3
-    decay: 3.0e-4
+    <<: &actor_critic
+      hidden: [64, 64]
+      batch_size: 128
+      replay_size: 50_000
+      updates: 2
+      warmup_steps: 5000
+      learning_rate: 2.0e-3
+      decay: 3.0e-4
     noise_start: 0.8
     noise_end: 0.3
     exploration_steps: 400_000
@@ -35,14 +36,9 @@ ppo: &ppo
     anneal_steps: 409_600
 ppo_cdt: *ppo
 sac:
+  <<: *td3
   steps: 250_000
   eval_every: 25_000
   agent:
-    hidden: [64, 64]
-    batch_size: 128
-    replay_size: 50_000
-    updates: 2
-    warmup_steps: 5000
-    learning_rate: 2.0e-3
-    decay: 3.0e-4
+    <<: *actor_critic
     temperature: 0.03

@@ -42,32 +42,23 @@ td3: &td3
   eval_every: 75_000
   validation_samples: 256
   agent:
-    hidden: [64, 64]
-    normalization: layer
-    centered: true
-    discount: 0.9
-    batch_size: 128
-    updates: 2
-    learning_rate: 2.0e-3
-    decay: 3.0e-4
-    target_rate: 0.02
+    <<: &actor_critic
+      hidden: [64, 64]
+      normalization: layer
+      centered: true
+      discount: 0.9
+      batch_size: 128
+      updates: 2
+      learning_rate: 2.0e-3
+      decay: 3.0e-4
+      target_rate: 0.02
     noise_start: 0.6
     noise_end: 0.2
     exploration_steps: 200_000
     saturation_penalty: 0.003
 ddpg: *td3
 sac:
-  steps: 600_000
-  eval_every: 75_000
-  validation_samples: 256
+  <<: *td3
   agent:
-    hidden: [64, 64]
-    normalization: layer
-    centered: true
-    discount: 0.9
-    batch_size: 128
-    updates: 2
-    learning_rate: 2.0e-3
-    decay: 3.0e-4
-    target_rate: 0.02
+    <<: *actor_critic
     temperature: 0.03
