@@ -3,17 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS ?= build/peers
+# Release 0.1.0, with the libraries that it pinned.
+RELEASE := build/release
+RELEASE_COMMIT := 9f34add
 # uv finds or fetches the Python of .python-version. Where it is not installed, pip brings it.
 UV := $(or $(shell command -v uv),build/uv/bin/uv)
 INSTALL = $(UV) pip install --quiet --compile-bytecode --only-binary :all: --no-binary ris-jax
 
-.PHONY: demo test lint lock install bench bench-pairs bench-learning figures check-install
+.PHONY: demo test lint lock install bench bench-commands bench-pairs bench-learning figures check-install
 
 demo: $(READY)
 	$(BIN)/ris-jax train out=outputs/demo
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -32,8 +35,19 @@ $(READY): pyproject.toml requirements.lock .python-version | $(UV)
 	$(INSTALL) --python $(VENV) --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
-bench: $(PEERS)/.installed
+bench: $(PEERS)/.installed bench-commands
 	$(PEERS)/bin/python -m scripts.bench $(ROWS)
+
+bench-commands: $(READY) $(RELEASE)/.installed
+	$(BIN)/python -m scripts.bench.commands $(RELEASE)/.venv/bin/ris-jax $(ROWS)
+
+$(RELEASE)/.installed: | $(UV)
+	mkdir -p $(RELEASE)
+	git archive $(RELEASE_COMMIT) | tar -x -C $(RELEASE)
+	$(UV) venv --quiet --clear $(RELEASE)/.venv
+	$(UV) pip install --quiet --compile-bytecode --python $(RELEASE)/.venv \
+		--constraint $(RELEASE)/requirements.lock $(RELEASE)/
+	touch $@
 
 bench-pairs: $(PEERS)/.installed
 	$(PEERS)/bin/python -m scripts.bench.pairs
