@@ -3,6 +3,9 @@
 A file in one of the folders of ``$RIS_JAX_CONFIG_DIR`` is laid over the package's of that name.
 """
 
+import copy
+import functools
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -48,14 +51,21 @@ def read_preset(group: str, name: str) -> Any:
     for folder in (FOLDER, *reversed(user_folders())):
         if (file := folder / group / f"{name}.yaml").is_file():
             try:
-                with file.open("rb") as stream:
-                    own = yaml.load(stream, _Loader)
+                own = copy.deepcopy(_parsed(file.read_bytes(), str(file)))
             except yaml.YAMLError as error:
                 raise InputError(" ".join(str(error).split())) from None
             if folder != FOLDER and not isinstance(own, Mapping):
                 raise InputError(f"{file} is empty, or is not of the form field: value")
             content = merged(content, own)
     return content
+
+
+@functools.lru_cache(256)
+def _parsed(content: bytes, name: str) -> Any:
+    """Planning a figure reads the same few files thousands of times."""
+    stream = io.BytesIO(content)
+    stream.name = name
+    return yaml.load(stream, _Loader)
 
 
 def merged(base: Any, own: Any) -> Any:

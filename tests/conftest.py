@@ -20,6 +20,14 @@ QUICK_COMPILING = f"--{LEVEL}={BRIEF}"
 os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
 # Tracing makes millions of objects that live on, and the collector would keep visiting them.
 gc.set_threshold(200_000, 50, 100)
+LONGEST = ("command", "contracts", "moving", "pilots", "notebooks", "sum_rate", "known_optima")
+LONGEST += ("sharding", "extending")
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take whole files, so the longest go first and the last few end together."""
+    rank = {name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: rank.get(item.path.stem.removeprefix("test_"), len(rank)))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -69,5 +69,24 @@ def train(agent, env, iterations, seed=0):
     return jax.jit(run)(jax.random.key(seed))
 
 
+def train_on(agent, probe, iterations):
+    """`train` on one of `ALIKE`, which all share one program."""
+    return _train_on_any(agent, ALIKE.index(probe), iterations)
+
+
+ALIKE = [single_reward, delayed_reward, endless_reward, follow_the_sign]
+
+
+@jax.jit
+def _train_on_any(agent, which, iterations):
+    envs = [probe(agent.discrete) for probe in ALIKE]
+    env = Environment(
+        lambda *given: jax.lax.switch(which, [env.reset for env in envs], *given),
+        lambda *given: jax.lax.switch(which, [env.step for env in envs], *given),
+        _actions(agent.discrete),
+    )
+    return train(agent, env, iterations)
+
+
 def seeing(*features):
     return Observation(jnp.array(features, float))

@@ -22,30 +22,13 @@ QUICK = DQN(
     exploration_steps=1000,
     epsilon_end=0.5,
 )
-PROBES = [
-    probes.single_reward,
-    probes.delayed_reward,
-    probes.endless_reward,
-    probes.follow_the_sign,
-]
 both = pytest.mark.parametrize("agent", [QUICK, QUICK.replace(double=True)], ids=["dqn", "ddqn"])
-
-
-@jax.jit
-def _values_after_training(agent, which, features):
-    # One environment that is any of the probes, so that each agent compiles once.
-    envs = [probe(True) for probe in PROBES]
-    env = Environment(
-        lambda *given: jax.lax.switch(which, [env.reset for env in envs], *given),
-        lambda *given: jax.lax.switch(which, [env.step for env in envs], *given),
-        Discrete((2,)),
-    )
-    return agent.values(agent.weights(probes.train(agent, env, 1000)), env, Observation(features))
 
 
 def learned_values(agent, probe, first=(1, 0), second=(1, 0)):
     """Both actions' values at two observations."""
-    return _values_after_training(agent, PROBES.index(probe), np.float32([first, second]))[:, 0]
+    weights = agent.weights(probes.train_on(agent, probe, 1000))
+    return agent.values(weights, probe(True), Observation(np.float32([first, second])))[:, 0]
 
 
 @both

@@ -29,10 +29,6 @@ SMALL = {
 TREE = {"feature_depth": 1, "decision_depth": 1, "intermediate": 2, "rules": 3, "rule_rounds": 1}
 
 
-def trained(agent, env):
-    return agent.weights(probes.train(agent, env, 300))
-
-
 @pytest.mark.parametrize(
     ("probe", "actions", "expected"),
     [
@@ -43,11 +39,11 @@ def trained(agent, env):
 )
 def test_the_critic_learns_known_values(probe, actions, expected):
     agent = PPO(actions=actions, **SMALL)
-    weights = trained(agent, probe(agent.discrete))
+    weights = agent.weights(probes.train_on(agent, probe, 300))
     assert jax.jit(PPO.value)(agent, weights, probes.seeing(1, 0)) == pytest.approx(expected, 0.02)
 
 
-def answers(agent, env, seen):
+def answers(agent, env, state, seen):
     """What each of the trained agent's policies does."""
 
     @jax.jit
@@ -55,7 +51,7 @@ def answers(agent, env, seen):
         weights = agent.finish(key, weights, env, None)
         return {name: act(agent, weights, env, key, seen) for name, act in agent.policies().items()}
 
-    return jax.device_get(finish_and_act(trained(agent, env), jax.random.key(1)))
+    return jax.device_get(finish_and_act(agent.weights(state), jax.random.key(1)))
 
 
 @pytest.mark.parametrize(("actions", "best"), [("discrete", [1, 0]), ("continuous", [0.5, -0.5])])
@@ -63,13 +59,15 @@ def answers(agent, env, seen):
 def test_every_policy_follows_the_context(kind, fields, actions, best):
     agent = kind(actions=actions, **SMALL, **fields)
     both = Observation(np.array([[1.0, 0.0], [-1.0, 0.0]]))
-    for name, found in answers(agent, probes.follow_the_sign(agent.discrete), both).items():
+    state = probes.train_on(agent, probes.follow_the_sign, 300)
+    for name, found in answers(agent, probes.follow_the_sign(agent.discrete), state, both).items():
         np.testing.assert_allclose(found[:, 0], best, atol=0.1, err_msg=name)
 
 
 def test_masked_choices_are_never_taken_in_heads_of_different_sizes():
     seen = Observation(np.array([1.0, 0.0]), np.array([True, True, False, True, True]))
-    found = answers(TreePPO(**SMALL, **TREE), probes.masked_heads(), seen)
+    agent, env = TreePPO(**SMALL, **TREE), probes.masked_heads()
+    found = answers(agent, env, probes.train(agent, env, 300), seen)
     assert {name: action.tolist() for name, action in found.items()} == {
         f"ppo_cdt{way}": [1, 1] for way in ("", "_hard", "_pruned", "_axis", "_rules")
     }

@@ -25,7 +25,7 @@ SMALL = SAC(
 )
 def test_critics_learn_known_values_once_the_temperature_has_fallen(probe, value):
     env, seen = probe(discrete=False), probes.seeing(1, 0)
-    learner = probes.train(SMALL, env, 1000).learner
+    learner = probes.train_on(SMALL, probe, 1000).learner
     action = SMALL.act(learner.actor, env, None, seen)
     found = [float(SMALL.value(critic, seen, action)) for critic in learner.critics]
     assert found == pytest.approx([value] * 2, rel=0.03)

@@ -9,7 +9,7 @@ from ris_jax.presets import read_preset
 from tests import probes, small
 
 SMALL = TD3(
-    hidden=(16,),
+    hidden=(32,),
     environments=8,
     batch_size=64,
     replay_size=2000,
@@ -27,7 +27,7 @@ SMALL = TD3(
 )
 def test_critics_learn_known_values_and_bootstrap_through_time_limits(probe, value):
     env, seen = probe(discrete=False), probes.seeing(1, 0)
-    learner = probes.train(SMALL, env, 1500).learner
+    learner = probes.train_on(SMALL, probe, 1500).learner
     action = SMALL.act(learner.actor, env, None, seen)
     found = [float(SMALL.value(critic, seen, action)) for critic in learner.critics]
     assert found == pytest.approx([value] * 2, rel=0.03)
@@ -36,7 +36,7 @@ def test_critics_learn_known_values_and_bootstrap_through_time_limits(probe, val
 def test_ddpg_learns_a_delayed_value_and_the_best_action_with_one_critic():
     ddpg = SMALL.replace(**{k: v for k, v in read_preset("agent", "ddpg").items() if k[0] != "_"})
     env, seen = probes.follow_the_sign(discrete=False, length=2), probes.seeing(1, 0)
-    agent = ddpg.replace(hidden=(32,), noise_start=0.6, noise_end=0.4, saturation_penalty=1e-3)
+    agent = ddpg.replace(noise_start=0.6, noise_end=0.4, saturation_penalty=1e-3)
     learner = probes.train(agent, env, 1500).learner
     (critic,), action = learner.critics, agent.act(learner.actor, env, None, seen)
     assert action[0] == pytest.approx(0.5, abs=0.12)
@@ -46,8 +46,9 @@ def test_ddpg_learns_a_delayed_value_and_the_best_action_with_one_critic():
 @pytest.mark.parametrize("one_step", [False, True])
 def test_the_actor_finds_the_best_action_in_each_state(one_step):
     env = probes.follow_the_sign(discrete=False)._replace(one_step=one_step)
-    agent = SMALL.replace(hidden=(32,), noise_start=0.6, noise_end=0.4, saturation_penalty=1e-3)
-    weights = agent.weights(probes.train(agent, env, 2000))
+    agent = SMALL.replace(noise_start=0.6, noise_end=0.4, saturation_penalty=1e-3)
+    train, on = (probes.train, env) if one_step else (probes.train_on, probes.follow_the_sign)
+    weights = agent.weights(train(agent, on, 2000))
     found = [float(agent.act(weights, env, None, probes.seeing(sign, 0))[0]) for sign in (1, -1)]
     assert found == pytest.approx([0.5, -0.5], abs=0.12)
 

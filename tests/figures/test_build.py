@@ -10,13 +10,30 @@ from ris_jax.cli.main import main
 from ris_jax.experiments.folder import RESULT
 from ris_jax.experiments.writing import locked
 from ris_jax.figures.building import planned
+from ris_jax.presets import USER_FOLDERS
 
 
 def finished_at(folder):
     return {path.parent: path.stat().st_mtime_ns for path in folder.rglob(RESULT)}
 
 
-def test_a_figure_is_built_shared_resumed_and_sent_to_a_cluster(tmp_path, compilations):
+# One form, with the solver that compiles soonest.
+SMALLER = """
+axes:
+  form:
+    paper, fixed draws: {draw_for_each_seed: random_zf}
+    paper, unseen draws: {only: []}
+  series:
+    ao_multistart: {method: random_zf}
+"""
+
+
+def test_a_figure_is_built_shared_resumed_and_sent_to_a_cluster(
+    tmp_path, compilations, monkeypatch
+):
+    (tmp_path / "figure").mkdir()
+    (tmp_path / "figure" / "mmwave_delay.yaml").write_text(SMALLER)
+    monkeypatch.setenv(USER_FOLDERS, str(tmp_path))
     out = tmp_path / "fig [1], é"
     command = ["figure", "name=mmwave_delay", "budget=quick", f"out={out}"]
     assert main([*command, "workers=2"]) == 0
