@@ -33,6 +33,7 @@ build/uv/bin/uv:
 $(READY): pyproject.toml requirements.lock .python-version | $(UV)
 	$(UV) venv --quiet --clear $(VENV)
 	$(INSTALL) --python $(VENV) --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/python -m compileall -q ris_jax
 	touch $@
 
 bench: $(PEERS)/.installed bench-commands

@@ -63,6 +63,11 @@ def main(arguments: list[str] | None = None) -> int:
 
     try:
         launch(command, rest)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # A reader such as head has had enough. Python would flush, and fail, once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except InputError as error:
         return _fail(str(error))
     except KeyboardInterrupt:

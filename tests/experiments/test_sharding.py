@@ -11,7 +11,7 @@ from tests import small
 GRID = {"agent.learning_rate": [1e-3, 2e-2], "scenario.power_dbm": [60, 50]}
 ROUNDING = {"rtol": 1e-3, "atol": 1e-4}
 
-ON_FOUR_DEVICES = """
+ON_THREE_DEVICES = """
 import sys, jax, ris_jax
 from ris_jax.experiments import programs
 from tests import small
@@ -27,17 +27,18 @@ def watched(*arguments):
     return states
 
 programs.train_chunk, watched.compiled = watched, chunk.compiled
-ris_jax.train(**small.keywords(seeds=7, steps=60, samples=7), out=sys.argv[1])
-assert (used, compiled.count("jit(train_chunk)")) == ({4}, 1), (used, compiled)
+ris_jax.train(**small.keywords(seeds=7, steps=60), out=sys.argv[1])
+assert (used, compiled.count("jit(train_chunk)")) == ({3}, 1), (used, compiled)
 """
 
 
-def test_a_run_moves_between_one_and_four_devices_and_agrees(small_run, tmp_path):
-    fields = {"seeds": 7, "samples": 7}
+def test_a_run_moves_between_one_and_three_devices_and_agrees(small_run, tmp_path):
+    # Neither these seeds nor the 8 draws fill the devices evenly.
+    fields = {"seeds": 7}
     ris_jax.train(**small.keywords(**fields, steps=20), out=tmp_path / "moved")
-    four = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+    three = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3"}
     subprocess.run(
-        [sys.executable, "-c", ON_FOUR_DEVICES, tmp_path / "moved"], env=four, check=True
+        [sys.executable, "-c", ON_THREE_DEVICES, tmp_path / "moved"], env=three, check=True
     )
     first = ris_jax.train(**small.keywords(**fields), out=tmp_path / "stayed")
     seed_0 = {name: array[:1] for name, array in small.weights(first.folder).items()}

@@ -25,7 +25,8 @@ def run(tmp_path_factory):
     agent = {"name": "direct", "environments": 8, "signatures": 64, "width": 8, "depth": 1}
     settings = {"steps": 80, "samples": DRAWS, "validation_samples": DRAWS, "methods": METHODS}
     out = tmp_path_factory.mktemp("pilots") / "run"
-    return ris_jax.train("pilots", agent, out=out, quiet=True, lean=True, **settings)
+    scenario = {"name": "pilots", "solver_tolerance": 3e-3}
+    return ris_jax.train(scenario, agent, out=out, quiet=True, lean=True, **settings)
 
 
 def means(result):
