@@ -7,6 +7,7 @@ import argparse
 import csv
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,12 @@ from ris_jax.experiments.writing import safe_name
 SCENARIOS = ("uav", "uav_blocked", "uav_delivery")
 STRONG = "scenario.gain_at_1m_db=3"
 NO_SURFACE = "scenario.phases=none methods=[dp]"
+SLOT_REWARD = "train scenario=uav scenario.formulation=paper scenario.paper_reward=slot"
+MANY_FLIGHTS = (
+    f"{SLOT_REWARD} agent.environments=128 agent.batch_size=256 agent.replay_size=100000 "
+    "agent.learning_rate=0.001 steps=1500000 eval_every=50000 seeds=3"
+)
+MENDED = "train +experiment=uav_paper_mended"
 
 PARTS = {
     "solvers": [
@@ -46,15 +53,16 @@ PARTS = {
         f"train scenario={name} scenario.random_layouts=true seeds=5" for name in SCENARIOS[::2]
     ],
     "mended": [
-        f"train +experiment=uav_paper_mended {change}"
-        for change in (
-            "seeds=5",
-            "scenario.paper_reward=running",
-            "scenario.paper_restarts=null",
-            "agent.discount=0.9",
-            "agent.epsilon_end=0.1",
-            "agent.hidden=[20]",
-        )
+        SLOT_REWARD,
+        MANY_FLIGHTS,
+        f"{MANY_FLIGHTS} agent.epsilon_end=0.9",
+        f"{MANY_FLIGHTS} agent.epsilon_end=0.9 agent.discount=0.7",
+        f"{MANY_FLIGHTS} agent.hidden=[64,64]",
+        f"{MENDED} seeds=3 agent.epsilon_end=0.1 agent.discount=0.9 agent.hidden=[20]",
+        f"{MENDED} seeds=3 agent.epsilon_end=0.1 agent.discount=0.9",
+        f"{MENDED} seeds=5",
+        f"{MENDED} seeds=5 scenario.paper_restarts=20 steps=5000000 eval_every=125000",
+        f"{MENDED} scenario.paper_reward=running",
     ],
 }
 
@@ -91,9 +99,11 @@ def describe(folder: Path) -> list[str]:
         lines.append(f"{line}, {entry['seconds_per_sample']:.3g} s a flight")
         if "per_seed" in entry:
             with (folder / "learning_curve.csv").open() as file:
-                last = float(list(csv.DictReader(file))[-1]["mean"])
+                curve = [float(row["mean"]) for row in csv.DictReader(file)]
+            last, late = curve[-1], statistics.fmean(curve[-(len(curve) // 4) :])
             seeds = " ".join(f"{value:.3f}" for value in entry["per_seed"])
             lines.append(f"  seeds {seeds}; last policy, unselected, {last:.3f}")
+            lines.append(f"  the last quarter of the validations {late:.3f}")
     return lines
 
 

@@ -161,7 +161,8 @@ by_figure:
       factor: 1.31
       cause:
         paper: &grounded The agent hardly learns, so this compares flights that barely leave the start.
-        default: The best flight hovers at the surface's height, only 10 m below. Where the surface stands is assumed.
+        default: &level The best flight hovers at the surface's height, only 10 m below. Where the surface stands is assumed.
+        mended: *level
     - text: A free height gives 1.83 times the rate at 100 m
       above: ["DDQN, free"]
       below: ["DDQN, 100 m"]
@@ -178,7 +179,8 @@ by_figure:
       above: [sca]
       below: ["DDQN, no surface"]
       cause:
-        default: sca stays at 100 m. Descending over a user gains more than the surface gives from that height.
+        default: &descends sca stays at 100 m. Descending over a user gains more than the surface gives from that height.
+        mended: *descends
     - text: The rate rises with the number of elements
       along: x
       where: {series: [DDQN, sca]}
@@ -194,14 +196,16 @@ by_figure:
       below: [aligned]
       cause:
         paper: *grounded
-        default: "It is the other way round: aligned phases pay beside the surface, and without them the best place is over a user."
+        default: &reversed "It is the other way round: aligned phases pay beside the surface, and without them the best place is over a user."
+        mended: *reversed
     - text: With aligned or random phases it keeps further from the eavesdropper than with no surface
       measure: distance to the eavesdropper
       above: [aligned, random phases]
       below: [no surface]
       cause:
         paper: *grounded
-        default: Random phases add so little that the UAV flies as it does with no surface.
+        default: &alike Random phases add so little that the UAV flies as it does with no surface.
+        mended: *alike
   secure_rician:
     - text: With the paper's training settings, PPO beats the bandit and random phases
       above: ["tree, paper's settings"]

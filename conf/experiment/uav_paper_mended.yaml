@@ -7,16 +7,15 @@ defaults:
 scenario:
   formulation: paper
   paper_reward: slot
-  paper_restarts: 20
-steps: 5_000_000
-eval_every: 125_000
+steps: 1_500_000
+eval_every: 50_000
 agent:
-  discount: 0.7
-  epsilon_end: 0.9
-  hidden: [64, 64]
   environments: 128
   batch_size: 256
   replay_size: 100_000
+  epsilon_end: 0.9
+  discount: 0.7
+  hidden: [64, 64]
   optimizer: adam
   learning_rate: 3.0e-3
   decay: 3.0e-4

@@ -2,7 +2,7 @@ title: Learning with each scheme (UAV paper, Figure 3)
 note: >-
   In the paper's formulation the agent stays far below the optimum, dp, and at +3 dB it ends about
   where it starts. Its ratios therefore say little about the schemes; those of the default
-  formulation, which reaches dp, say more.
+  and mended formulations, which reach dp, say more.
 paper: uav
 plot: curves
 axes:

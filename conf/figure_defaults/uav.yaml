@@ -13,10 +13,9 @@ axes:
       scenario.formulation: paper
       # The paper's 300 flights, ten at a time, with one update for each slot of all ten.
       agent.environments: {quick: 10, standard: 10}
-    mended:
-      experiment: uav_paper_mended
-      length: {standard: 0.5}
-      only: [standard, full]
     default:
       length: {standard: 0.5}
       preset: {full: gpu}
+    mended:
+      experiment: uav_paper_mended
+      only: [standard, full]

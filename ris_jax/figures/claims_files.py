@@ -8,6 +8,7 @@ from pathlib import Path
 from ris_jax.experiments.writing import write_csv, write_text
 from ris_jax.figures.claims import Finding
 from ris_jax.figures.plan import Figure
+from ris_jax.figures.verdicts import Verdict
 
 COLUMNS = "Condition", "Weakest comparison", "Paper", "Measured (95%)", "Verdict", "Likely cause"
 
@@ -24,6 +25,8 @@ def write_claims(folder: Path, figures: Sequence[Figure], findings: Sequence[Fin
         '"default" put the same claim to this project\'s formulation, and rows marked "mended" to '
         "the UAV paper's with the changes that make it learn. The manual's "
         "page on figures has the method and the rules of the verdicts.",
+        "",
+        *_overview(findings),
     ]
     for figure in figures:
         picture = f"![{figure.title}]({figure.name}.png)"
@@ -32,6 +35,19 @@ def write_claims(folder: Path, figures: Sequence[Figure], findings: Sequence[Fin
         lines += ["", picture, *_tables([one for one in findings if one.figure == figure.name])]
     lines += ["", "## Claims with no figure", *_tables([one for one in findings if not one.figure])]
     write_text(folder / "claims.md", "\n".join(lines))
+
+
+def _overview(findings: Sequence[Finding]) -> Iterator[str]:
+    """A row for each claim, with its conditions under their verdicts."""
+    verdicts = list(Verdict)[::-1]
+    yield _row(["Claim", *(verdict.capitalize() for verdict in verdicts)])
+    yield _row(["---"] * (1 + len(verdicts)))
+    for (figure, claim), rows in itertools.groupby(findings, lambda one: (one.figure, one.claim)):
+        conditions: dict[Verdict, list[str]] = {verdict: [] for verdict in verdicts}
+        for one in rows:
+            conditions[one.verdict].append(one.condition or "all settings")
+        link = f"[{claim}](#{figure or 'claims-with-no-figure'})"
+        yield _row([link, *map("<br>".join, conditions.values())])
 
 
 def _tables(findings: Sequence[Finding]) -> Iterator[str]:

@@ -125,8 +125,8 @@ def _panels(
                 labels = {"setting": setting, "form": form, "series": name}
                 for point in draw(axes, cells):
                     rows.append(labels | point._asdict() | {"budget": figure.budget.name})
-        for axes in grid[-1]:
-            axes.set_xlabel(x_label)
+        for column in grid.T:
+            [axes for axes in column if axes.get_visible()][-1].set_xlabel(x_label)
         drawing.supylabel(figure.label, fontsize="medium")
         key = grid[0, 0].get_legend_handles_labels()
         drawing.legend(*key, loc="outside lower center", ncols=2, columnspacing=1)

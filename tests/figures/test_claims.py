@@ -107,6 +107,10 @@ def test_the_files_hold_every_finding(figures, findings, tmp_path):
     page = (tmp_path / "claims.md").read_text(encoding="utf-8")
     assert page.count("| does not hold |") == sum(f.verdict == Verdict.FAILS for f in findings)
     assert page.count(".png)") == 15
+    overview = [line for line in page.partition("\n## ")[0].splitlines() if line.startswith("| [")]
+    assert len(overview) == len({one.claim for one in findings})
+    (row,) = (line for line in overview if "4 bits loses" in line)
+    assert row.endswith("|  | 4096 elements |  |  |")
 
 
 @pytest.mark.parametrize(
@@ -144,7 +148,16 @@ def test_the_series_of_a_figure_can_be_told_apart_without_colour(figures):
         assert len({(x["marker"], x["fillstyle"]) for x in looks}) == len(figure.labels("series"))
 
 
-@pytest.mark.parametrize(("budget", "powers"), [("quick", 2), ("full", 6)])
-def test_the_other_budgets_have_their_points(budget, powers, tmp_path):
-    (figure,) = plan_figures("mmwave_power", budget, tmp_path)
-    assert len(figure.labels("x")) == powers
+@pytest.mark.parametrize(("budget", "sizes", "width"), [("quick", 2, 64), ("full", 3, 4096)])
+def test_the_other_budgets_have_their_points(budget, sizes, width, tmp_path):
+    (figure,) = plan_figures("uav_elements", budget, tmp_path)
+    assert len(figure.labels("x")) == sizes
+    assert figure.where(form="default")[0].runs[0].experiment.agent.environments == width
+
+
+def test_the_mended_form_is_the_shipped_experiment_where_it_is_run(figures, findings):
+    (cell,) = figures["uav_schemes"].where(form="mended", series="DDQN")
+    scenario, agent, _ = cell.runs[0].experiment
+    assert (scenario.paper_reward, agent.discount, scenario.gain_at_1m_db) == ("slot", 0.7, 3)
+    judged = {one.claim for one in findings if one.condition == "gain +3 dB, mended"}
+    assert judged == {one.claim for one in findings if one.figure.startswith("uav")}
