@@ -185,7 +185,7 @@ def _training(fields: Mapping[str, Any], length: float, budget: Budget) -> Exper
 
 def _flat(experiment: Mapping[str, Any]) -> dict[str, Any]:
     """An experiment's fields as the command line has them."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for part, value in experiment.items():
         if isinstance(value, Mapping):
             flat |= {f"{part}.{name}": own for name, own in value.items()}
