@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS ?= build/peers
-# Release 0.1.0, with the libraries that it pinned.
+# Release 0.1.0, with the libraries that it pinned. Its Hydra fails on Python 3.14.
 RELEASE := build/release
 RELEASE_COMMIT := 9f34add
 # uv finds or fetches the Python of .python-version. Where it is not installed, pip brings it.
@@ -45,7 +45,7 @@ bench-commands: $(READY) $(RELEASE)/.installed
 $(RELEASE)/.installed: | $(UV)
 	mkdir -p $(RELEASE)
 	git archive $(RELEASE_COMMIT) | tar -x -C $(RELEASE)
-	$(UV) venv --quiet --clear $(RELEASE)/.venv
+	$(UV) venv --quiet --clear --python '>=3.11,<3.14' $(RELEASE)/.venv
 	$(UV) pip install --quiet --compile-bytecode --python $(RELEASE)/.venv \
 		--constraint $(RELEASE)/requirements.lock $(RELEASE)/
 	touch $@

@@ -30,7 +30,9 @@ def timed(program: Path, command: str, work: Path, out: str) -> tuple[float, str
     """The seconds that it takes with the cache in `work`, and its first method's mean."""
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(work / "cache")}
     arguments, began = [program, *command.split(), f"out={out}"], time.perf_counter()
-    subprocess.run(arguments, env=environment, cwd=work, check=True, capture_output=True)
+    done = subprocess.run(arguments, env=environment, cwd=work, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
     seconds, result = time.perf_counter() - began, work / out / "result.json"
     if not result.exists():
         return seconds, ""
