@@ -14,7 +14,7 @@ from ris_jax.experiments import checkpoints, programs
 from ris_jax.experiments.compiling import waiting_threads
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.folder import CHECKPOINTS
-from ris_jax.experiments.memory import require_room, tree_bytes
+from ris_jax.experiments.memory import release_freed, require_room, tree_bytes
 from ris_jax.experiments.population import member_count, population
 from ris_jax.experiments.progress import Progress
 from ris_jax.experiments.rehearsal import rehearsing
@@ -231,6 +231,7 @@ class _Run:
         notes["sums"] = np.asarray(self.notes)[: self.count].tolist()
         state = _State(self.states, self.best)
         checkpoints.save(self.directory, self.iteration, state, self.count, notes)
+        release_freed()
         self.saved_at = time.monotonic()
 
     def finish(self) -> list[Fitted]:

@@ -49,6 +49,6 @@ def require_room(needed_bytes: int, subject: str, remedy: str, devices: int = 0)
 
 
 def release_freed() -> None:
-    """Hand back what compiling has freed. glibc keeps it for the thread that used it."""
+    """Hand back what compiling or saving has freed. glibc keeps it for the thread that used it."""
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)
