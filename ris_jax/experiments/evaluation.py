@@ -67,6 +67,16 @@ def _policy_function(act: Act) -> Callable[..., Any]:
     return method
 
 
+def each_seed(weights: Weights) -> list[Weights]:
+    """Stacked weights as one pytree for each seed."""
+    weights = jax.device_get(weights)
+    count = len(jax.tree.leaves(weights)[0])
+    return [
+        jax.device_put(jax.tree.map(lambda leaf, seed=seed: leaf[seed], weights))
+        for seed in range(count)
+    ]
+
+
 def policy_method(act: Act, agent: Agent, weights: Weights) -> Partial:
     """One way for an agent to act, as a `Method` whose weights are arguments and not constants."""
     return Partial(_policy_function(act), agent, weights)

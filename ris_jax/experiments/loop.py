@@ -181,13 +181,11 @@ class _Run:
                 chunk.result()
             return False
         self.iteration, state, notes = saved
-        rows = padded_rows(self.count)
-        self.states = spread(jax.tree.map(lambda leaf: leaf[rows], state.training))
-        self.best = self._on_host(state.selection)
+        self.states, self.best = self._on_devices(state.training), self._on_host(state.selection)
         self.curves, self.seconds = notes["curves"], notes["seconds"]
         self.logs = notes.get("logs", self.logs)
         if np.shape(sums := notes.get("sums", []))[1:] == self.no_notes.shape[1:]:
-            self.notes = spread(np.array(sums, self.no_notes.dtype)[rows])
+            self.notes = self._on_devices(np.array(sums, self.no_notes.dtype))
         self.progress.say(f"resuming at step {self.step:,}")
         return True
 
@@ -235,9 +233,7 @@ class _Run:
         self.saved_at = time.monotonic()
 
     def finish(self) -> list[Fitted]:
-        rows = padded_rows(self.count)
-        padded = spread(jax.tree.map(lambda leaf: leaf[rows], self.best.weights))
-        selected = padded, self.device_seeds, self.varied
+        selected = self._on_devices(self.best.weights), self.device_seeds, self.varied
         leaves, layout = jax.tree.flatten(programs.finish(self.agent, self.scenario, *selected))
         by_point = zip(*map(self._by_point, leaves), strict=True)
         weights = [jax.tree.unflatten(layout, own) for own in by_point]
@@ -251,6 +247,11 @@ class _Run:
         bounds = np.int32(self.iteration), np.int32(self.iteration + count)
         going = Noted(self.states, self.notes)
         return self.agent, self.scenario, going, *replicate(bounds, len(self.seeds)), self.varied
+
+    def _on_devices[Tree](self, members: Tree) -> Tree:
+        """Padded to fill the devices, and spread over them."""
+        rows = padded_rows(self.count)
+        return spread(jax.tree.map(lambda leaf: leaf[rows], members))
 
     def _on_host[Tree](self, rows: Tree) -> Tree:
         """A copy without the padding, which outlasts the donation of the state."""

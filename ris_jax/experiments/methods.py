@@ -13,10 +13,9 @@ from jaxtyping import Array
 from ris_jax.agents.base import Weights
 from ris_jax.experiments.compiling import brief, side_by_side
 from ris_jax.experiments.designs import read_designs
-from ris_jax.experiments.evaluation import Chunk, policy_method
+from ris_jax.experiments.evaluation import Chunk, each_seed, policy_method
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.memory import require_room, tree_bytes
-from ris_jax.experiments.policies import each_seed
 from ris_jax.experiments.tuning import best_settings
 from ris_jax.fields import InputError
 from ris_jax.scenarios.base import Kind, Method, Scenario, WithPrior

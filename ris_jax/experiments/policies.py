@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from ris_jax.agents.base import Weights
@@ -20,6 +19,7 @@ from ris_jax.experiments.config import (
     class_and_fields,
     prepared,
 )
+from ris_jax.experiments.evaluation import each_seed
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.folder import CONFIG, POLICY, RESULT, SEEN
 from ris_jax.experiments.formats import read_json
@@ -115,16 +115,6 @@ def one_seed(run: Path, experiment: Experiment, seed: int | None) -> Weights:
     if seed not in seeds:
         raise InputError(f"seed must be one of the run's, {seeds[0]} to {seeds[-1]}, not {seed}")
     return each_seed(load_weights(run, experiment))[seeds.index(seed)]
-
-
-def each_seed(weights: Weights) -> list[Weights]:
-    """Stacked weights as one pytree for each seed."""
-    weights = jax.device_get(weights)
-    count = len(jax.tree.leaves(weights)[0])
-    return [
-        jax.device_put(jax.tree.map(lambda leaf, seed=seed: leaf[seed], weights))
-        for seed in range(count)
-    ]
 
 
 def _scenario_fields(trained: Trained, typed: dict[str, Any]) -> tuple[dict[str, Any], bool]:

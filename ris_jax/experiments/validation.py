@@ -7,7 +7,15 @@ import jax
 import numpy as np
 
 from ris_jax.agents.base import Weights
-from ris_jax.experiments.evaluation import chunk_size, chunks, design, filled, policy_method, score
+from ris_jax.experiments.evaluation import (
+    chunk_size,
+    chunks,
+    design,
+    each_seed,
+    filled,
+    policy_method,
+    score,
+)
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.keys import Stream, stream_key
 
@@ -47,9 +55,9 @@ class Validation:
     def __call__(self, weights: Weights, iteration: int) -> tuple[Selection, np.ndarray]:
         """These stacked weights as a selection, and their first metric as ``[members, draws]``."""
         worths, metrics = [], []
-        for row, ((scenario, agent, _), draws) in enumerate(self.members):
+        for own, (point, draws) in zip(each_seed(weights), self.members, strict=True):
+            scenario, agent, _ = point
             assert agent
-            own = jax.device_put(jax.tree.map(lambda leaf, row=row: leaf[row], weights))
             method, scores = policy_method(type(agent).act, agent, own), None
             for rows, chunk in draws:
                 found = score(scenario, chunk, design(method, scenario, chunk))
