@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS ?= build/peers
+HELD_PEERS ?= build/held-peers
 # Release 0.1.0, with the libraries that it pinned. Its Hydra fails on Python 3.14.
 RELEASE := build/release
 RELEASE_COMMIT := 9f34add
@@ -10,7 +11,7 @@ RELEASE_COMMIT := 9f34add
 UV := $(or $(shell command -v uv),build/uv/bin/uv)
 INSTALL = $(UV) pip install --quiet --compile-bytecode --only-binary :all: --no-binary ris-jax
 
-.PHONY: demo test lint lock install bench bench-commands bench-pairs bench-learning figures check-install
+.PHONY: demo test lint lock install bench bench-commands bench-peers bench-pairs bench-learning figures reference check-install
 
 demo: $(READY)
 	$(BIN)/ris-jax train out=outputs/demo
@@ -36,11 +37,13 @@ $(READY): pyproject.toml requirements.lock .python-version | $(UV)
 	$(BIN)/python -m compileall -q ris_jax
 	touch $@
 
-bench: $(PEERS)/.installed bench-commands
-	$(PEERS)/bin/python -m scripts.bench $(ROWS)
+bench: bench-commands bench-peers
+
+bench-peers: $(PEERS)/.installed $(HELD_PEERS)/.installed
+	HELD_PEERS=$(HELD_PEERS)/bin/python $(PEERS)/bin/python -m scripts.bench $(foreach row,$(ROWS),'$(row)')
 
 bench-commands: $(READY) $(RELEASE)/.installed
-	$(BIN)/python -m scripts.bench.commands $(RELEASE)/.venv/bin/ris-jax $(ROWS)
+	$(BIN)/python -m scripts.bench.commands $(RELEASE)/.venv/bin/ris-jax $(foreach row,$(ROWS),'$(row)')
 
 $(RELEASE)/.installed: | $(UV)
 	mkdir -p $(RELEASE)
@@ -63,10 +66,18 @@ $(PEERS)/.installed: requirements.lock scripts/bench/requirements.txt | $(UV)
 		--requirement scripts/bench/requirements.txt --editable '.[convex]'
 	touch $@
 
+$(HELD_PEERS)/.installed: scripts/bench/requirements-held.txt | $(UV)
+	$(UV) venv --quiet --clear $(HELD_PEERS)
+	$(INSTALL) --python $(HELD_PEERS) --requirement $<
+	touch $@
+
 figures: $(READY)
 	$(BIN)/ris-jax figure name=all budget=standard
 	cp $(addprefix outputs/figures/standard/,*.png *.csv claims.md) docs/figures
 	rm docs/figures/*_default.*
+
+reference: $(READY)
+	$(BIN)/python -m scripts.reference > docs/reference.md
 
 check-install: | $(UV)
 	UV=$(abspath $(UV)) scripts/check_install.sh $(CASES)

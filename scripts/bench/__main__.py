@@ -1,7 +1,8 @@
-"""Runs every row beside its peers, or those whose names contain an argument."""
+"""Runs every row beside its peers, or those in whose names an argument's pattern is found."""
 
 import json
 import os
+import re
 import statistics
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from scripts.bench import physics, solving, training
 from scripts.bench.harness import Timing, time_sides
 from scripts.bench.tasks import TASKS
 
+IN_JAX = "rejax", "ajax", "sbx"
 COLUMNS = "work", "peer", "ours (µs)", "peer (µs)", "ratio", "set-up (s)", "peak (MiB)", "check"
 
 
@@ -23,19 +25,21 @@ def comparisons() -> Iterator[tuple[str, dict[str, Any]]]:
         return {side: partial(build, side, *arguments) for side in ("ours", *peers)}
 
     for name, task in TASKS.items():
-        yield f"train {name}, 1 seed", sides(training.timed, ["rejax", "sb3"], task, 1)
-        yield f"train {name}, 16 seeds", sides(training.timed, ["rejax"], task, 16)
+        yield f"train {name}, 1 seed", sides(training.timed, [*IN_JAX, "sb3"], task, 1)
+        yield f"train {name}, 16 seeds", sides(training.timed, ["rejax", "ajax"], task, 16)
     for count in (64, 4096):
         for name in physics.DRAWN:
             yield f"draw {name}, batch {count}", sides(physics.draws, ["numpy"], name, count)
         for name in physics.STEPS:
             yield f"step {name}, batch {count}", sides(physics.steps, ["numpy"], name, count)
     for elements in (20, 100, 1000):
-        for peer, draws in (("pymanopt", solving.PYMANOPT_DRAWS), ("torch", solving.DRAWS)):
-            yield (
-                f"ao, M = {elements}, {draws} draws",
-                sides(solving.solve, [peer], peer, elements, draws),
-            )
+        few, name = solving.PYMANOPT_DRAWS, f"ao, M = {elements}"
+        yield (
+            f"{name}, same rate",
+            sides(solving.solve, ["pymanopt"], "pymanopt", elements, few, True),
+        )
+        for peer, draws in (("pymanopt", few), ("torch", solving.DRAWS)):
+            yield f"{name}, {draws} draws", sides(solving.solve, [peer], peer, elements, draws)
 
 
 def table_row(name: str, peer: str, ours: Timing, theirs: Timing) -> str:
@@ -53,6 +57,18 @@ def table_row(name: str, peer: str, ours: Timing, theirs: Timing) -> str:
     return f"| {' | '.join([name, peer, *times, f'{theirs.median / ours.median:.1f}', *apart])} |"
 
 
+def ratios(rows: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
+    """Each peer's time over ours in each row, and that of the row's fastest JAX library."""
+    found: dict[str, dict[str, float]] = {}
+    for row in rows:
+        name, peer, ratio = row["name"], row["peer"], row["peer_seconds"] / row["ours_seconds"]
+        found.setdefault(peer + ", same rate" * name.endswith("same rate"), {})[name] = ratio
+        if peer in IN_JAX:
+            fastest = found.setdefault("fastest in JAX", {})
+            fastest[name] = min(ratio, fastest.get(name, ratio))
+    return found
+
+
 def main(wanted: list[str]) -> None:
     out = Path(os.environ.get("OUT") or "outputs/benchmark")
     out.mkdir(parents=True, exist_ok=True)
@@ -60,7 +76,7 @@ def main(wanted: list[str]) -> None:
     versions: dict[str, str] = {}
     print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
     for name, sides in comparisons():
-        if wanted and not any(part in name for part in wanted):
+        if wanted and not re.search("|".join(wanted), name):
             continue
         timings = time_sides(sides)
         versions |= {side: timing.versions for side, timing in timings.items()}
@@ -74,10 +90,9 @@ def main(wanted: list[str]) -> None:
     print()
     for side, described in versions.items():
         print(f"{side}: {described}")
-    for peer in dict.fromkeys(row["peer"] for row in rows):
-        ratios = [row["peer_seconds"] / row["ours_seconds"] for row in rows if row["peer"] == peer]
-        mean = statistics.geometric_mean(ratios)
-        print(f"{peer}: geometric mean {mean:.1f}, least {min(ratios):.2f}")
+    for peer, by_row in ratios(rows).items():
+        mean, least = statistics.geometric_mean(by_row.values()), min(by_row.values())
+        print(f"{peer}: geometric mean {mean:.1f}, least {least:.2f}")
 
 
 if __name__ == "__main__":

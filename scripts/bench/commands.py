@@ -1,10 +1,11 @@
-"""Whole commands beside a release: ``python -m scripts.bench.commands ITS_RIS_JAX [WORD ...]``.
+"""Whole commands beside a release: ``python -m scripts.bench.commands ITS_RIS_JAX [PATTERN ...]``.
 
-The two take turns, each in a new process and folder. Words pick the rows that end in them.
+The two take turns, each in a new process and folder. A pattern picks the rows that it is found in.
 """
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import time
 from pathlib import Path
 
 OURS = Path(sys.executable).with_name("ris-jax")
-ROUNDS, ENOUGH_SECONDS = 3, 180
+ROUNDS, ENOUGH_SECONDS = 3, 80
 """A row that has taken so long gets no further round."""
 COMMANDS = (
     "train",
@@ -44,7 +45,7 @@ def timed(program: Path, command: str, work: Path, out: str) -> tuple[float, str
 def main(released: Path, wanted: list[str]) -> None:
     print("| command | cache | ours (s) | release (s) | ratio | check |\n" + "|---" * 6 + "|")
     for command in COMMANDS:
-        if wanted and not command.endswith(tuple(wanted)):
+        if wanted and not re.search("|".join(wanted), command):
             continue
         caches = ("cold", "warm") if command in ALSO_WARM else ("cold",)
         found: dict[tuple[Path, str], list[tuple[float, str]]] = {}

@@ -1,31 +1,20 @@
 """Timing the sides of a comparison in turn, each in a process of its own."""
 
-import importlib.metadata
-import multiprocessing
-import platform
-import re
+import functools
+import os
+import pickle
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
-from multiprocessing.connection import Connection
-from pathlib import Path
+from multiprocessing.connection import Listener
 from typing import Any, NamedTuple
-
-import jax
-
-from ris_jax.cores import use_all_cores
 
 ROUNDS = 5
 ROUND_SECONDS = 0.25
-LIBRARIES = ["torch", "jax", "rejax", "stable_baselines3", "pymanopt", "ris_jax.api"]
-PACKAGES = {
-    "ours": ("jax", "flax", "optax"),
-    "rejax": ("rejax", "jax", "flax", "optax"),
-    "sb3": ("stable-baselines3", "torch"),
-    "numpy": ("numpy",),
-    "pymanopt": ("pymanopt", "numpy"),
-    "torch": ("torch",),
-}
+HELD = ("ajax", "sbx")
+"""The sides that run with the Python of ``$HELD_PEERS``, as they cannot share an environment."""
 
 
 class Work(NamedTuple):
@@ -55,13 +44,12 @@ class Timing(NamedTuple):
 
 def time_sides(sides: dict[str, Callable[[], Work]]) -> dict[str, Timing]:
     """Set the sides up one after another, then alternate between them. Only one runs at a time."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(LIBRARIES)
     pipes, setups = {}, {}
     for name, build in sides.items():
-        pipes[name], theirs = context.Pipe()
-        context.Process(target=_serve, args=(name, build, theirs), daemon=True).start()
-        theirs.close()
+        starter = _starter(os.environ["HELD_PEERS"] if name in HELD else sys.executable)
+        with Listener(family="AF_UNIX") as listener:
+            starter.write(pickle.dumps((name, build, listener.address)))
+            pipes[name] = listener.accept()
         setups[name] = pipes[name].recv()
 
     def ask(name: str, more: bool) -> Any:
@@ -84,20 +72,8 @@ def one_round(work: Work) -> float:
     return seconds / runs / work.units
 
 
-def _serve(side: str, build: Callable[[], Work], pipe: Connection) -> None:
-    # Importing pymanopt turns double precision on.
-    jax.config.update("jax_enable_x64", False)
-    use_all_cores()
-    before, began = _memory_mib("VmRSS"), time.perf_counter()
-    work = build()
-    work.run()
-    pipe.send(time.perf_counter() - began)
-    while pipe.recv():
-        pipe.send(one_round(work))
-    versions = [f"{name} {importlib.metadata.version(name)}" for name in PACKAGES[side]]
-    described = ", ".join([f"Python {platform.python_version()}", *versions])
-    pipe.send((_memory_mib("VmHWM") - before, work.check and float(work.check()), described))
-
-
-def _memory_mib(field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+@functools.cache
+def _starter(python: str) -> Any:
+    environment = os.environ | {"AJAX_NO_COMPILE_CACHE": "1"}
+    command = [python, "-m", "scripts.bench.sides"]
+    return subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, env=environment).stdin

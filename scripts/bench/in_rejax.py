@@ -4,39 +4,13 @@ import functools
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import rejax
-from gymnax.environments import environment, spaces
 
-from ris_jax.environment import Continuous
+from ris_jax.compiling import strongly_typed
 from ris_jax.experiments.sharding import across_devices, spread
 from scripts.bench import tasks as t
-from scripts.bench.tasks import Learners, Task, scenario_of
-
-
-class ForGymnax(environment.Environment):
-    """One of this project's scenarios behind gymnax's interface, which rejax takes."""
-
-    def __init__(self, task: Task) -> None:
-        self.scenario = scenario_of(task)
-        self.env = self.scenario.environment(task.discrete)
-
-    def reset_env(self, key: Any, params: Any) -> tuple[Any, Any]:
-        state, seen = self.env.reset(key, self.scenario)
-        return seen.features, state
-
-    def step_env(self, key: Any, state: Any, action: Any, params: Any) -> tuple[Any, ...]:
-        state, step = self.env.step(key, state, jnp.atleast_1d(action), self.scenario)
-        return step.observation.features, state, step.reward, step.terminated | step.truncated, {}
-
-    def action_space(self, params: Any) -> spaces.Space:
-        if isinstance(actions := self.env.actions, Continuous):
-            return spaces.Box(-1, 1, (actions.size,))
-        return spaces.Discrete(*actions.sizes)
-
-    def observation_space(self, params: Any) -> spaces.Space:
-        shape = jax.eval_shape(self.env.blank_observation, self.scenario).features.shape
-        return spaces.Box(-jnp.inf, jnp.inf, shape)
+from scripts.bench.for_gymnax import ForGymnax
+from scripts.bench.tasks import Learners, Task
 
 
 def learners(task: Task, seeds: int) -> Learners:
@@ -68,12 +42,11 @@ def learners(task: Task, seeds: int) -> Learners:
     def loop(state: Any, count: int) -> Any:
         return jax.lax.fori_loop(0, count, lambda _, now: algorithm.train_iteration(now), state)
 
-    strong = functools.partial(jax.tree.map, lambda leaf: leaf.astype(leaf.dtype))
-    states = strong(states if seeds == 1 else spread(states))
+    states = strongly_typed(states if seeds == 1 else spread(states))
 
     @functools.partial(jax.jit, donate_argnums=0)
     def chunk(states: Any, count: int) -> Any:
-        run = batched(lambda state: strong(loop(state, count)))
+        run = batched(lambda state: strongly_typed(loop(state, count)))
         return run(states) if seeds == 1 else across_devices(run, states)
 
     def advance(count: int) -> None:

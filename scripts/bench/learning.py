@@ -11,7 +11,7 @@ import numpy as np
 
 from ris_jax.experiments.statistics import interval
 from scripts.bench.tasks import TASKS, Learners, Task
-from scripts.bench.training import SIDES
+from scripts.bench.training import build
 
 EPISODES, CHECKS = 3, 8
 STEPS = {"dqn": 16_000, "td3": 12_000, "ddpg": 8000, "sac": 8000, "ppo": 131_072}
@@ -45,10 +45,10 @@ def late_returns(task: Task, learners: Learners, seeds: int) -> np.ndarray:
 def main(pattern: str = "") -> None:
     print("| task | steps | seeds | library | mean return | least | most |\n" + "|---" * 7 + "|")
     for name, task in CLASSIC.items():
-        for side, build in SIDES.items():
+        for side in ("ours", "rejax", "sb3"):
             if (side, task.agent) == ("rejax", "ddpg") or not re.search(pattern, f"{name}, {side}"):
                 continue
-            each = late_returns(task, build(task, seeds := SEEDS[task.agent]), seeds)
+            each = late_returns(task, build(side, task, seeds := SEEDS[task.agent]), seeds)
             mean, _, high = interval(each[:, None])
             cells = f"{mean:.0f} ± {high - mean:.0f} | {each.min():.0f} | {each.max():.0f}"
             print(f"| {name} | {STEPS[task.agent]:,} | {seeds} | {side} | {cells} |", flush=True)

@@ -17,13 +17,13 @@ from scripts.bench.harness import Work
 DRAWS, PYMANOPT_DRAWS = 64, 16
 
 
-def solve(side: str, peer: str, elements: int, draws: int) -> Work:
+def solve(side: str, peer: str, elements: int, draws: int, same_rate: bool = False) -> Work:
     """All sides start from the same phases, and the peers stop at `ao`'s usual relative gain.
 
-    pymanopt ends at a lower rate, so beside it `ao` stops once its mean rate is at least that.
+    pymanopt ends at a lower rate. With `same_rate`, `ao` stops once its mean is at least that.
     """
     scenario = build_scenario({"elements": elements})
-    if (side, peer) == ("ours", "torch"):
+    if side == "ours" and not same_rate:
         return method(scenario, "ao", draws)
     chunk = evaluation.load_chunk(scenario, jax.random.key(0), np.arange(draws))
     _, bs_ris, ris_user = jax.device_get(

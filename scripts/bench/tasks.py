@@ -43,8 +43,8 @@ class Learners(NamedTuple):
 
     advance: Callable[[int], None]
     """Trains every seed for so many iterations."""
-    act: Callable[[int, Any], Any]
-    """One seed's greedy action, in Gymnasium's units."""
+    act: Callable[[int, Any], Any] | None
+    """One seed's greedy action, in Gymnasium's units; None for a library that is only timed."""
 
 
 TASKS = {

@@ -1,6 +1,7 @@
-"""The agents with the same settings in this project, rejax and Stable-Baselines3."""
+"""The agents with the same settings in this project and in its peers."""
 
 import functools
+import importlib
 from typing import Any
 
 import jax
@@ -13,7 +14,6 @@ from ris_jax.agents.td3 import TD3
 from ris_jax.environment import Observation
 from ris_jax.experiments import programs
 from ris_jax.experiments.sharding import replicate, spread
-from scripts.bench import in_baselines, in_rejax
 from scripts.bench import tasks as t
 from scripts.bench.harness import Work
 from scripts.bench.tasks import Learners
@@ -58,11 +58,15 @@ def ours(task: t.Task, seeds: int) -> Learners:
 
 def timed(side: str, task: t.Task, seeds: int) -> Work:
     """A unit is one environment step of one seed. Timed runs all come after the warm-up."""
-    learners = SIDES[side](task, seeds)
+    learners = build(side, task, seeds)
     learners.advance(1 if task.agent == "ppo" else t.WARM_UP // task.environments + 2)
     iterations = max(task.iterations // seeds, 2 - (task.agent == "ppo"))
     run = functools.partial(learners.advance, iterations)
     return Work(run, seeds * iterations * task.steps_per_iteration)
 
 
-SIDES = {"ours": ours, "rejax": in_rejax.learners, "sb3": in_baselines.learners}
+def build(side: str, task: t.Task, seeds: int) -> Learners:
+    """A peer is imported on use, since no environment has them all."""
+    if side == "ours":
+        return ours(task, seeds)
+    return importlib.import_module(f"scripts.bench.in_{side}").learners(task, seeds)

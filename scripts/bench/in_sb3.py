@@ -54,6 +54,12 @@ def baselines_environment(task: Task) -> VecEnv:
 
 def learners(task: Task, seeds: int) -> Learners:
     """One thread, which is its fastest for networks of this size."""
+    network = {"activation_fn": torch.nn.ReLU, "optimizer_kwargs": {"fused": True}}
+    return learners_of(sb3, network, task, seeds)
+
+
+def learners_of(library: Any, network: dict[str, Any], task: Task, seeds: int) -> Learners:
+    """For a library with the classes of Stable-Baselines3."""
     torch.set_num_threads(1)
     replay = {"batch_size": task.batch, "buffer_size": t.REPLAY, "learning_starts": t.WARM_UP}
     replay |= {"tau": t.TARGET_RATE, "train_freq": 1, "gradient_steps": 1}
@@ -65,16 +71,16 @@ def learners(task: Task, seeds: int) -> Learners:
         size = env.action_space.shape
         noise = NormalActionNoise(np.zeros(size), np.full(size, t.NOISE))
         kind, own = {
-            "dqn": (sb3.DQN, replay | greedy | {"target_update_interval": task.environments}),
-            "td3": (sb3.TD3, replay | {"action_noise": noise}),
-            "ddpg": (sb3.DDPG, replay | {"action_noise": noise}),
-            "sac": (sb3.SAC, replay),
-            "ppo": (sb3.PPO, passes | {"ent_coef": 0.01}),
+            "dqn": (library.DQN, replay | greedy | {"target_update_interval": task.environments}),
+            "td3": (library.TD3, replay | {"action_noise": noise}),
+            "ddpg": (library.DDPG, replay | {"action_noise": noise}),
+            "sac": (library.SAC, replay),
+            "ppo": (library.PPO, passes | {"ent_coef": 0.01}),
         }[task.agent]
-        network = {"net_arch": list(t.HIDDEN), "activation_fn": torch.nn.ReLU}
-        network["optimizer_kwargs"] = {"fused": True}
         shared = {"learning_rate": t.LEARNING_RATE, "gamma": t.DISCOUNT, "seed": seed}
-        return kind("MlpPolicy", env, policy_kwargs=network, **shared, **own)
+        return kind(
+            "MlpPolicy", env, policy_kwargs=network | {"net_arch": list(t.HIDDEN)}, **shared, **own
+        )
 
     models = [model(seed) for seed in range(seeds)]
 
