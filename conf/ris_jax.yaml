@@ -30,6 +30,7 @@ mat: null
 lean: null
 tensorboard: null
 decision: null
+draw: null
 name: null
 budget: null
 workers: null

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ris_jax.cores import use_all_cores
     from ris_jax.figures.building import figure
     from ris_jax.report.explain import explain
+    from ris_jax.report.pattern import pattern
 
 __version__ = "0.2.0"
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "gather",
     "load_policy",
     "load_result",
+    "pattern",
     "sample",
     "solve",
     "train",
@@ -45,6 +47,7 @@ __all__ = [
     "write_report",
 ]
 _OUTSIDE_API = {"explain": "report.explain", "figure": "figures.building", "use_all_cores": "cores"}
+_OUTSIDE_API["pattern"] = "report.pattern"
 
 
 def __getattr__(name: str) -> Any:
