@@ -38,9 +38,11 @@ def solve(scenario: Choice = None, **settings: Any) -> Result:
 def train(scenario: Choice = None, agent: Choice = None, **settings: Any) -> Result:
     """Train an agent, then score it beside the baselines on draws that it has never seen.
 
-    The same call with the same ``out`` resumes, and a larger ``steps`` continues. A ``lean`` run
-    draws no plots and keeps no checkpoint once it is finished.
+    The same call with the same ``out`` resumes, and a larger ``steps`` continues. ``run=DIR`` does
+    so with the config that is stored there. A ``lean`` run draws no plots and keeps no checkpoint
+    once it is finished.
     """
+    settings.setdefault("out", settings.get("run"))
     outputs = Outputs.taken_from(settings)
     return running.train(running.planned("train", scenario, agent=agent, **settings), outputs)[0]
 

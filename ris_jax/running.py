@@ -87,13 +87,15 @@ def planned(
     command: str, scenario: Choice = None, run: str | Path | None = None, **settings: Any
 ) -> Plan:
     """What ``train``, ``solve``, ``sample`` or ``evaluate`` would do with these fields."""
-    if command != "evaluate":
-        if run is not None:
-            raise InputError(f"run does not apply to {command}")
-        return Plan(command, configure(scenario, learns=command == "train", **settings))
     if run is None:
-        raise InputError("evaluate needs run=DIR, the out folder of a training run")
+        if command == "evaluate":
+            raise InputError("evaluate needs run=DIR, the out folder of a training run")
+        return Plan(command, configure(scenario, learns=command == "train", **settings))
     run = Path(checked("run", run, str)).expanduser().resolve()
+    if command == "train":
+        return Plan(command, policies.continued(run, scenario=scenario, **settings))
+    if command != "evaluate":
+        raise InputError(f"run does not apply to {command}")
     experiment, caveats = policies.reconfigure(run, scenario, **settings)
     return Plan(command, experiment, caveats, run=str(run))
 

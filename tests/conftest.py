@@ -7,7 +7,7 @@ import jaxtyping
 import pytest
 
 import ris_jax
-from ris_jax.experiments.compiling import BRIEF, LEVEL
+from ris_jax.compiling import BRIEF, LEVEL
 from tests import shapes, small
 
 WITH_SHAPES = ("physics", "surfaces", "objectives", "solvers", "scenarios", "networks", "agents")

@@ -6,7 +6,6 @@ defaults:
   - override /hydra/sweeper: optuna
 
 seed: 100
-steps: 200_000
 methods: []
 lean: true
 

@@ -1,7 +1,7 @@
 # For uav and uav_blocked. DQN gets the same settings, so the two differ in their target alone.
 ddqn: &shared
-  steps: 1000000
-  eval_every: 25000
+  steps: 320000
+  eval_every: 16000
   validation_samples: 8
   agent:
     hidden: [64, 64]
@@ -9,10 +9,11 @@ ddqn: &shared
     centered: true
     discount: 0.9
     learning_rate: 0.003
-    decay: 0.0003
+    anneal_steps: 320000
+    anneal_to: 0.03
     target_rate: 0.02
     batch_size: 128
-    exploration_steps: 300000
+    exploration_steps: 120000
     epsilon_end: 0.15
 dqn: *shared
 ppo: &ppo

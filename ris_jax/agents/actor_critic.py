@@ -39,6 +39,9 @@ class ActorCritic(OffPolicy):
     """Null shares `learning_rate` with the critics."""
     saturation_penalty: NonNegative = 0.0
     """Weight of the actor's squared output before its tanh, which keeps gradients alive."""
+    early_penalty: NonNegative = 0.0
+    """More of that weight at the start, gone after `exploration_steps`. Without it the actor runs
+    to the action that is best on average before the critic can tell one state from another."""
 
     def network(self, role: Role, inputs: int, outputs: int) -> nn.Module:
         """The Flax module of one role, for these sizes. Override it to bring your own."""
@@ -104,15 +107,22 @@ class ActorCritic(OffPolicy):
         critics = optax.apply_updates(learner.critics, change)
         return Noted(learner._replace(critics=critics, critic_optimizer=optimizer), notes)
 
+    def saturation(self, outputs: Array, count: Array) -> Array:
+        """The penalty on these outputs of the actor, after `count` updates."""
+        early = self.early_penalty * (1 - self.progress(count, self.exploration_steps))
+        return (self.saturation_penalty + early) * jnp.mean(outputs**2)
+
     def fit_actor(
-        self, learner: Any, loss: Callable[[Any], tuple[Array, Any]], count: Array
+        self, learner: Any, loss: Callable[[Any], tuple[Array, Any]], count: Array, every: int = 1
     ) -> tuple[Noted, Any]:
-        """One step down `loss`, and what that gives besides."""
+        """One step down `loss`, at one in `every` updates, and what that gives besides."""
         (value, besides), gradient = jax.value_and_grad(loss, has_aux=True)(learner.actor)
         rate = self.learning_rate if self.actor_learning_rate is None else self.actor_learning_rate
-        change, optimizer = self.gradient_step(rate).update(gradient, learner.actor_optimizer)
+        step = self.gradient_step(rate, every)
+        change, optimizer = step.update(gradient, learner.actor_optimizer)
         notes = self.sampled_note(
-            count, lambda: {"actor_loss": value, "actor_gradient_norm": optax.tree.norm(gradient)}
+            count // every,
+            lambda: {"actor_loss": value, "actor_gradient_norm": optax.tree.norm(gradient)},
         )
         actor = optax.apply_updates(learner.actor, change)
         return Noted(learner._replace(actor=actor, actor_optimizer=optimizer), notes), besides

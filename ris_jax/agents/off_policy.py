@@ -39,6 +39,7 @@ class OffPolicy(Agent[OffPolicyState]):
         "replay_size",
         "warmup_steps",
         "exploration_steps",
+        "anneal_steps",
     )
 
     noted: ClassVar[tuple[str, ...]] = ("reward",)
@@ -53,6 +54,10 @@ class OffPolicy(Agent[OffPolicyState]):
     learning_rate: Positive = 1e-3
     decay: NonNegative = 0.0
     """The learning rate after n updates is ``learning_rate / (1 + decay·n)``."""
+    anneal_steps: Natural = 0
+    """Steps of learning over which that rate also falls linearly; 0 for no such fall."""
+    anneal_to: Fraction = 0.1
+    """The share of it that is left after `anneal_steps`."""
     discount: Fraction = 0.99
     reward_scale: Positive = 1.0
     centered: bool = False
@@ -118,10 +123,21 @@ class OffPolicy(Agent[OffPolicyState]):
             return self.hidden
         return tuple(min(width, self.width_cap or width) for width in paper)
 
-    def gradient_step(self, learning_rate: float) -> optax.GradientTransformation:
-        """The optimiser, with the decaying learning rate."""
-        optimizer = getattr(optax, self.optimizer)
-        return optimizer(lambda count: learning_rate / (1 + self.decay * count))
+    def gradient_step(self, learning_rate: float, every: int = 1) -> optax.GradientTransformation:
+        """The optimiser, with the falling learning rate. It steps at one in `every` updates."""
+
+        def schedule(count: Array) -> Array:
+            rate = learning_rate / (1 + self.decay * count)
+            if self.anneal_steps:
+                rate *= 1 + self.progress(count * every, self.anneal_steps) * (self.anneal_to - 1)
+            return rate
+
+        return getattr(optax, self.optimizer)(schedule)
+
+    def progress(self, count: Array, steps: int) -> Array:
+        """From 0 to 1: the share of so many `steps` of learning that `count` updates make."""
+        steps_per_update = self.environments * self.update_every / self.updates
+        return jnp.minimum(count * (steps_per_update / steps), 1)
 
     def bootstrap(self, batch: Transition, value: Callable[[Observation], Array]) -> Array:
         """``reward + discount · value(next observation)``, where only termination ends the sum."""

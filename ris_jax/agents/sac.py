@@ -93,7 +93,7 @@ class SAC(ActorCritic):
         def loss(actor: Any) -> tuple[Array, Array]:
             raw, log_density = self.sample(actor, env, key, batch.observation)
             value = self.least_value(fitted.value.critics, batch.observation, jnp.tanh(raw))
-            penalty = self.saturation_penalty * jnp.mean(raw**2)
+            penalty = self.saturation(raw, count)
             return penalty + jnp.mean(temperature * log_density - value), -log_density.mean()
 
         (after, notes), entropy = self.fit_actor(fitted.value, loss, count)

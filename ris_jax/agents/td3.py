@@ -107,7 +107,7 @@ class TD3(ActorCritic):
             return self.least_value(learner.target_critics, seen, action)
 
         def improve(last: Noted[Learner]) -> Noted[Learner]:
-            improved = self._improve_actor(last.value, batch, count // self.delay, env)
+            improved = self._improve_actor(last.value, batch, count, env)
             return self.with_notes(improved, last.notes)
 
         fitted = self.fit_critics(learner, batch, self.bootstrap(batch, next_value), count)
@@ -119,9 +119,9 @@ class TD3(ActorCritic):
         def loss(actor: Any) -> tuple[Array, None]:
             logits = self.actor_outputs(actor, batch.observation, action_size(env))
             value = self.value(learner.critics[0], batch.observation, jnp.tanh(logits))
-            return self.saturation_penalty * jnp.mean(logits**2) - value.mean(), None
+            return self.saturation(logits, count) - value.mean(), None
 
-        (learner, notes), _ = self.fit_actor(learner, loss, count)
+        (learner, notes), _ = self.fit_actor(learner, loss, count, self.delay)
         if env.one_step:
             return Noted(learner, notes)
         actor, critics = optax.incremental_update(

@@ -6,10 +6,11 @@ import sys
 import textwrap
 
 COMMANDS = {
-    "train": "train an agent, then score it beside the solvers on unseen draws",
+    "train": "train an agent, then score it beside the solvers on unseen draws (run=DIR goes on)",
     "solve": "run the solvers alone",
     "evaluate": "score a saved policy beside the solvers (run=DIR)",
     "explain": "draw a trained tree, and write it as rules and code (run=DIR)",
+    "pattern": "draw the surfaces' beam pattern over the users, for a saved design (run=DIR)",
     "sample": "write a scenario's channel draws to channels.npz",
     "report": "gather a sweep into tables and plots (runs=DIR)",
     "figure": "rebuild a paper's figure, or all with their claims (name=NAME or name=all)",

@@ -11,8 +11,8 @@ import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import PRNGKeyArray
 
+from ris_jax.compiling import waiting_threads
 from ris_jax.experiments import writing
-from ris_jax.experiments.compiling import waiting_threads
 from ris_jax.experiments.evaluation import Chunk, chunks, design, filled, score
 from ris_jax.experiments.memory import release_freed
 from ris_jax.experiments.methods import Row

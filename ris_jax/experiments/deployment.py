@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, override
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from ris_jax.agents.base import Act, Agent, Weights
@@ -30,25 +31,30 @@ class Policy:
     def __init__(self, scenario: Scenario, agent: Agent, way: Act, weights: Weights) -> None:
         self.scenario, self.agent, self.way, self.weights = scenario, agent, way, weights
         self.environment = scenario.environment(agent.discrete)
-        self._act = jax.jit(functools.partial(way, agent, weights, self.environment))
+        self._act = jax.jit(self._for_observations)
 
     def act(self, features: Any, action_mask: ArrayLike | None = None) -> Array:
         """The action for what the scenario's environment shows, or for a batch of that."""
+        if self.agent.inputs == "vector":
+            features = _as_array(features, float)
+        mask = None if action_mask is None else _as_array(action_mask, bool)
+        return self._act(features, mask)
+
+    def _for_observations(self, features: Any, action_mask: Array | None) -> Array:
+        """Traced once for each shape, so its checks cost later calls nothing."""
         blank = jax.eval_shape(self.environment.blank_observation, self.scenario)
         if (action_mask is None) != (blank.allowed is None):
             need = "needs" if action_mask is None else "has no"
             raise InputError(f"scenario={self.scenario.name} {need} action_mask")
-        act: Callable[..., Array] = functools.partial(self._act, jax.random.key(0))
+        parts = self.agent, self.weights, self.environment, jax.random.key(0)
+        act: Callable[..., Array] = functools.partial(self.way, *parts)
         if self.agent.inputs == "vector":
-            features = jnp.asarray(features, float)
             if features.shape[-1:] != blank.features.shape:
                 raise InputError(
                     f"an observation has {len(blank.features)} features, not {features.shape}"
                 )
             act = _over(features.shape[:-1], act)
-        return act(
-            Observation(features, None if action_mask is None else jnp.asarray(action_mask, bool))
-        )
+        return act(Observation(features, action_mask))
 
     def __call__(self, features: Any, action_mask: ArrayLike | None = None) -> Any:
         return self.act(features, action_mask)
@@ -80,12 +86,12 @@ class DownlinkPolicy(Policy):
         if not isinstance(channels, tuple | list) or len(channels) not in (2, 3):
             raise InputError("channels must be Channels(direct, bs_ris, ris_user) or a Cascade")
         form = Channels if len(channels) == 3 else Cascade
-        links = form._make(jnp.asarray(link, complex) for link in channels)
+        links = form._make(_as_array(link, complex) for link in channels)
         levels = (
-            jnp.asarray(self.scenario.power_dbm if power_dbm is None else power_dbm, float),
-            jnp.asarray(self.scenario.noise_dbm if noise_dbm is None else noise_dbm, float),
+            _as_array(self.scenario.power_dbm if power_dbm is None else power_dbm, float),
+            _as_array(self.scenario.noise_dbm if noise_dbm is None else noise_dbm, float),
         )
-        return self._named(*self._design(links, *levels, jax.random.key(0) if key is None else key))
+        return self._named(*self._design(links, *levels, key))
 
     def _named(self, precoder: Array, setting: Array) -> Any:
         arrays = self.scenario.surface.arrays(setting)
@@ -94,7 +100,7 @@ class DownlinkPolicy(Policy):
         return _design_type("precoder", *arrays)(precoder, **arrays)
 
     def _for_batch(
-        self, links: AnyChannels, power_dbm: Array, noise_dbm: Array, key: Array
+        self, links: AnyChannels, power_dbm: Array, noise_dbm: Array, key: Array | None
     ) -> Design:
         sized, discrete = self._sized(links), self.agent.discrete
 
@@ -111,7 +117,7 @@ class DownlinkPolicy(Policy):
             design = regime.refine(draw, design, self.refine) if self.refine else design
             return design._replace(precoder=design.precoder * db_to_amplitude(power_dbm - 30))
 
-        batch = links.direct.shape[:-2]
+        batch, key = links.direct.shape[:-2], jax.random.key(0) if key is None else key
         keys = jax.random.split(key, batch) if sized.pilots else jnp.broadcast_to(key, batch)
         levels = (jnp.broadcast_to(level, batch) for level in (power_dbm, noise_dbm))
         return _over(batch, one)(links, *levels, keys)
@@ -176,7 +182,7 @@ class ProbingPolicy(DownlinkPolicy):
 
     def hear(self, memory: Evidence, answer: ArrayLike) -> Evidence:
         """The memory after that probe's `answer`: the physical ``[users, antennas]`` channel."""
-        answer, probes = jnp.asarray(answer, complex), memory.answers.shape[-3]
+        answer, probes = _as_array(answer, complex), memory.answers.shape[-3]
         if answer.shape != memory.usual_answer.shape:
             raise InputError(
                 f"an answer has the shape {memory.usual_answer.shape}, not {answer.shape}"
@@ -277,6 +283,12 @@ def load_policy(
     if rounds:
         raise InputError(f"refine does not apply to scenario={scenario.name}")
     return Policy(*parts)
+
+
+def _as_array(value: Any, kind: type) -> Any:
+    """Values from the host stay there: a compiled call takes them in sooner than `jnp.asarray`."""
+    on_host = not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
+    return (np if on_host else jnp).asarray(value, jax.dtypes.canonicalize_dtype(kind))
 
 
 def _over(batch: Sequence[int], function: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,8 +10,8 @@ from jax.tree_util import Partial
 from jaxtyping import Array, PRNGKeyArray
 
 from ris_jax.agents.base import Act, Agent, Weights
+from ris_jax.compiling import Program, brief, strongly_typed
 from ris_jax.cores import on_cpu
-from ris_jax.experiments.compiling import Program, brief
 from ris_jax.experiments.memory import require_room, tree_bytes
 from ris_jax.experiments.sharding import across_devices, padded_rows, spread
 from ris_jax.fields import InputError
@@ -85,7 +85,7 @@ def policy_method(act: Act, agent: Agent, weights: Weights) -> Partial:
 @Program
 def design(method: Partial, scenario: Scenario, chunk: Chunk) -> Any:
     """`Chunk.design`, with the draws spread over the devices."""
-    return across_devices(lambda part: part.design(method, scenario), chunk)
+    return strongly_typed(across_devices(lambda part: part.design(method, scenario), chunk))
 
 
 @Program

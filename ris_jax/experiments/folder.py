@@ -117,6 +117,8 @@ def _take_over(folder: Path, plan: Plan, overwrite: bool) -> None:
     same_command = saved["command"] == plan.command
     if (held := plan.mismatch(saved)) and not (overwrite and same_command):
         remedy = ", or start again with overwrite=true" * same_command
+        if same_command and plan.command == "train":
+            remedy += f"; train run={folder} goes on with the stored config"
         raise InputError(f"out: {folder} holds {held}; choose another folder{remedy}")
     if plan.command in ("train", GRID) and not overwrite:
         agent = plan.experiment.agent

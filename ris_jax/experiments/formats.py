@@ -28,6 +28,9 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} was not written by ris-jax")
     if value["format"] not in (1, FORMAT):
         raise InputError(f"{path} has format {value['format']}; upgrade ris-jax to read it")
+    if agent := value["config"].get("agent"):
+        # Left out, a field that came later would take its tuned value when this config is run.
+        agent |= {k: v for k, v in _class_defaults(agent["_target_"]).items() if k not in agent}
     return _from_format_1(value) if value["format"] == 1 else value
 
 

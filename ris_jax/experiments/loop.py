@@ -1,7 +1,10 @@
 """The one host loop: it trains in chunks, and between them validates, reports and saves."""
 
+import contextlib
+import functools
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ris_jax.agents.base import Noted, Weights
+from ris_jax.compiling import waiting_threads
 from ris_jax.experiments import checkpoints, programs
-from ris_jax.experiments.compiling import waiting_threads
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.folder import CHECKPOINTS
 from ris_jax.experiments.memory import release_freed, require_room, tree_bytes
@@ -101,15 +104,18 @@ def fit(
     validate_every = max(points[0].settings.eval_every // stride, 1)
     save_every = max(last // 10, 1)
     log_every = max(validate_every // LOGS_PER_VALIDATION, 1)
-    if not run.start() and not lean:
-        run.save()
-    watch(run.step, run.curves, run.logs)
     length = 1
-    with (
-        rehearsing(points[0], run.count),
-        HeldSignals() as signals,
-        progress.bar("training", last * stride) as show,
-    ):
+    with contextlib.ExitStack() as stack:
+        threads = stack.enter_context(waiting_threads())
+        resumed, compiling = run.start(threads)
+        if not resumed and not lean:
+            run.save()
+        watch(run.step, run.curves, run.logs)
+        finishing = functools.partial(programs.finish.compiled, *run.finish_arguments())
+        stack.enter_context(rehearsing(points[0], run.count, finishing))
+        compiling.result()
+        signals = stack.enter_context(HeldSignals())
+        show = stack.enter_context(progress.bar("training", last * stride))
         while run.iteration < last:
             to_next = [every - run.iteration % every for every in (validate_every, save_every)]
             to_next.append(log_every - run.iteration % validate_every % log_every)
@@ -157,9 +163,9 @@ class _Run:
         self.no_notes = np.zeros((len(self.seeds), 2, len(agent.noted)), jnp.result_type(float))
         self.notes = spread(self.no_notes)
 
-    def start(self) -> bool:
-        """Whether a checkpoint was there to start from."""
-        self.validation = Validation(self.points)
+    def start(self, threads: Executor) -> tuple[bool, Future]:
+        """Whether a checkpoint was there to start from, and the compiling of the chunks."""
+        validation = threads.submit(Validation, self.points)
         members = self.agent, self.scenario, self.device_seeds, self.varied
         template = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((self.count, *leaf.shape[1:]), leaf.dtype),
@@ -175,19 +181,22 @@ class _Run:
         if saved is None:
             self.states, first = programs.initialise(*members)
             self.best = self._on_host(first)
-            with waiting_threads() as threads:
-                chunk = threads.submit(programs.train_chunk.compiled, *self._chunk_arguments(0))
-                self.validate()
-                chunk.result()
-            return False
-        self.iteration, state, notes = saved
+        else:
+            self._resume(*saved)
+        self.validation = validation.result()
+        compiling = threads.submit(programs.train_chunk.compiled, *self._chunk_arguments(0))
+        if saved is None:
+            self.validate()
+        return saved is not None, compiling
+
+    def _resume(self, iteration: int, state: _State, notes: dict[str, Any]) -> None:
+        self.iteration = iteration
         self.states, self.best = self._on_devices(state.training), self._on_host(state.selection)
         self.curves, self.seconds = notes["curves"], notes["seconds"]
         self.logs = notes.get("logs", self.logs)
         if np.shape(sums := notes.get("sums", []))[1:] == self.no_notes.shape[1:]:
             self.notes = self._on_devices(np.array(sums, self.no_notes.dtype))
         self.progress.say(f"resuming at step {self.step:,}")
-        return True
 
     @property
     def step(self) -> int:
@@ -232,9 +241,12 @@ class _Run:
         release_freed()
         self.saved_at = time.monotonic()
 
+    def finish_arguments(self) -> tuple[Any, ...]:
+        selected = self._on_devices(self.best.weights)
+        return self.agent, self.scenario, selected, self.device_seeds, self.varied
+
     def finish(self) -> list[Fitted]:
-        selected = self._on_devices(self.best.weights), self.device_seeds, self.varied
-        leaves, layout = jax.tree.flatten(programs.finish(self.agent, self.scenario, *selected))
+        leaves, layout = jax.tree.flatten(programs.finish(*self.finish_arguments()))
         by_point = zip(*map(self._by_point, leaves), strict=True)
         weights = [jax.tree.unflatten(layout, own) for own in by_point]
         steps = (
@@ -263,7 +275,7 @@ class _Run:
         return np.asarray(rows)[: self.count].reshape(shape)
 
     def _require_finite(self) -> None:
-        finite = np.asarray(programs.all_finite(self.states))
+        finite = programs.all_finite(self.states)
         if not finite.all():
             point = finite.argmin() // self.points[0].settings.seeds + 1
             where = f" of grid point {point}" * (len(self.points) > 1)

@@ -11,7 +11,7 @@ from jax.tree_util import Partial
 from jaxtyping import Array
 
 from ris_jax.agents.base import Weights
-from ris_jax.experiments.compiling import brief, side_by_side
+from ris_jax.compiling import brief, side_by_side
 from ris_jax.experiments.designs import read_designs
 from ris_jax.experiments.evaluation import Chunk, each_seed, policy_method
 from ris_jax.experiments.experiment import Experiment

@@ -17,8 +17,10 @@ from ris_jax.experiments.config import (
     as_fields,
     build_scenario,
     class_and_fields,
+    configure,
     prepared,
 )
+from ris_jax.experiments.digests import changed_inputs, input_digests
 from ris_jax.experiments.evaluation import each_seed
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.folder import CONFIG, POLICY, RESULT, SEEN
@@ -44,15 +46,31 @@ def saved_run(run: Path) -> dict[str, Any]:
 
     That is its result, because ``config.json`` may already describe a longer run.
     """
-    if not (run / CONFIG).is_file():
-        problem = f"has no {CONFIG}" if run.is_dir() else "is not a folder"
-        raise InputError(f"run: {run} {problem}; give the out folder of a training run")
-    saved = read_json(run / CONFIG)
-    if saved["command"] != "train":
-        raise InputError(f"run: {run} comes from {saved['command']}, which saves no policy")
+    saved = _begun(run)
     if not (run / POLICY).is_file():
         raise InputError(f"run: {run} has not finished; repeat its train command to resume it")
     return read_json(run / RESULT) if (run / RESULT).exists() else saved
+
+
+def continued(run: Path, steps: int | None = None, **others: Any) -> Experiment:
+    """The training that began in `run`, finished or not, whatever the tuned settings are now."""
+    for name in (name for name, value in others.items() if value is not None):
+        raise InputError(f"{name} belongs to the run; with run=DIR, train can change only steps")
+    return configure(**_begun(run)["config"] | ({} if steps is None else {"steps": steps}))
+
+
+def scored_experiment(run: Path) -> Experiment:
+    """That of a finished run of any command, once it is sure that its inputs have not changed."""
+    saved = read_json(run / RESULT)
+    config = saved["config"] | {"methods": None, "designs": None}
+    scoring = {name: value for name, value in config.items() if name not in TRAINING_FIELDS}
+    if "run" in scoring:
+        experiment = reconfigure(Path(scoring.pop("run")), **scoring)[0]
+    else:
+        experiment = configure(**config) if config["agent"] else configure(learns=False, **scoring)
+    if "data" in changed_inputs(saved.get("inputs"), input_digests(experiment)):
+        raise InputError(f"run: the channels of {run} have changed since it was scored")
+    return experiment
 
 
 def reconfigure(
@@ -115,6 +133,16 @@ def one_seed(run: Path, experiment: Experiment, seed: int | None) -> Weights:
     if seed not in seeds:
         raise InputError(f"seed must be one of the run's, {seeds[0]} to {seeds[-1]}, not {seed}")
     return each_seed(load_weights(run, experiment))[seeds.index(seed)]
+
+
+def _begun(run: Path) -> dict[str, Any]:
+    if not (run / CONFIG).is_file():
+        problem = f"has no {CONFIG}" if run.is_dir() else "is not a folder"
+        raise InputError(f"run: {run} {problem}; give the out folder of a training run")
+    saved = read_json(run / CONFIG)
+    if saved["command"] != "train":
+        raise InputError(f"run: {run} comes from {saved['command']}, which saves no policy")
+    return saved
 
 
 def _scenario_fields(trained: Trained, typed: dict[str, Any]) -> tuple[dict[str, Any], bool]:

@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from ris_jax.agents.base import Agent
+from ris_jax.compiling import Program, brief, strongly_typed
 from ris_jax.cores import on_cpu
-from ris_jax.experiments.compiling import Program, brief
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.sharding import across_devices
 from ris_jax.experiments.validation import Selection
@@ -29,9 +31,7 @@ def initialise(
         worst = jnp.array(-jnp.inf, float)
         return state, Selection(agent.weights(state), worst, jnp.zeros((), int))
 
-    # Weak types would differ after the first chunk or a restore, and compile everything again.
-    started = _each_member(one, agent, scenario, varied, seeds)
-    return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), started)
+    return strongly_typed(_each_member(one, agent, scenario, varied, seeds))
 
 
 @functools.partial(Program, donate_argnames="states")
@@ -46,11 +46,18 @@ def train_chunk(
     return _each_member(one, agent, scenario, varied, states, agent.large_steps and on_cpu())
 
 
-@Program
-def all_finite(states: Any) -> Array:
+def all_finite(states: Any) -> np.ndarray:
     """For each seed, whether no weight, optimiser moment or stored step is NaN or infinite."""
     floats = [x for x in jax.tree.leaves(states) if jax.dtypes.issubdtype(x.dtype, jnp.inexact)]
-    return jnp.stack([jnp.isfinite(x).all(tuple(range(1, x.ndim))) for x in floats]).all(0)
+    # NumPy reads a CPU's arrays where they are, and has nothing to compile.
+    return np.asarray(
+        _finite(np, floats) if on_cpu() else jax.jit(_finite, static_argnums=0)(jnp, floats)
+    )
+
+
+def _finite(library: ModuleType, floats: list[Array]) -> Any:
+    rows = [library.isfinite(x).all(tuple(range(1, x.ndim))) for x in floats]
+    return library.stack(rows).all(0)
 
 
 @Program

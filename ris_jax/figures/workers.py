@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from ris_jax.experiments.compiling import BRIEF, LEVEL
+from ris_jax.compiling import BRIEF, LEVEL
 from ris_jax.figures.plan import Budget
 
 WORKER = "ris_jax.figures.worker"

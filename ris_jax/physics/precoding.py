@@ -79,7 +79,9 @@ def root(power: Array) -> Array:
 
 
 def regularized_inverse(h: Channel) -> Precoder:
-    """``Hᴴ (H Hᴴ + I)⁻¹``."""
+    """``Hᴴ (H Hᴴ + I)⁻¹``, or with more users than antennas the cheaper ``(Hᴴ H + I)⁻¹ Hᴴ``."""
+    if len(h) > h.shape[1]:
+        return mmse_receivers(h.conj().T)[0].conj().T
     return mmse_receivers(h)[0]
 
 

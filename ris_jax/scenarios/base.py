@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from ris_jax.compiling import Program
 from ris_jax.cores import on_cpu
 from ris_jax.environment import Environment, Inputs, Policy
 from ris_jax.fields import Config, Count, InputError, require_known
@@ -203,7 +204,7 @@ class Scenario[Problem, Solution](Config):
         return {}
 
 
-@jax.jit
+@Program
 def _draw_problems[Problem](
     scenario: Scenario[Problem, Any], key: PRNGKeyArray, indices: Array
 ) -> Problem:

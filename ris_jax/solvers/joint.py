@@ -25,6 +25,8 @@ ANNEALED_PER_ROUND = 12
 HEATS = (None, 1 / 30), (10, 1 / 10), (3, 8.0)
 """How many of the best starts climb on, and their effort. Up to 1 that is a share of the rounds,
 and above 1 it divides the tolerance."""
+SUM_RATE_HEATS = (None, 1 / 50), (10, 1 / 15), (2, 8.0)
+"""WMMSE shows a start's worth sooner than other steps do."""
 
 
 def optimise(problem: Problem, start: Design, stopping: Stopping = Stopping()) -> Solved:
@@ -58,7 +60,7 @@ def ao_multistart(
     """
     problem, written_out = problem.reduced()
     off, others = no_ris(problem, stopping), [random_best(key, problem, stopping)]
-    if can_match(problem.surface, problem.objective):
+    if sum_rate := can_match(problem.surface, problem.objective):
         others += [random_zf(key, problem), matched(problem, stopping)]
     if focus_steps:
         others.append(equal_shares(problem, focus_steps))
@@ -81,7 +83,7 @@ def ao_multistart(
 
     # A relaxed design's merit says little of how well it will round.
     rounds_off = problem.hardware.bits or problem.surface.relaxed() is not problem.surface
-    heats = [(None, 1.0)] if rounds_off else [(1, 1.0), *HEATS]
+    heats = [(None, 1.0)] if rounds_off else [(1, 1.0), *(SUM_RATE_HEATS if sum_rate else HEATS)]
     return written_out(keep_better(race(climb, every, heats), best)[1])
 
 

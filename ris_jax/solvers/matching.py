@@ -1,6 +1,5 @@
 """Pointing each surface at users, from the channel matrices alone."""
 
-import itertools
 from typing import NamedTuple
 
 import jax
@@ -10,7 +9,7 @@ from jaxtyping import Array, Complex, Float
 
 from ris_jax.objectives import Objective, SumRate
 from ris_jax.physics import Channels, abs2, matmul, normalize, unit_modulus
-from ris_jax.solvers.ascent import Stopping
+from ris_jax.solvers.ascent import Stopping, keep_better
 from ris_jax.solvers.precoders import first_precoder, precoded
 from ris_jax.solvers.problem import Problem
 from ris_jax.surfaces import Design, Surface
@@ -138,24 +137,28 @@ def matched(problem: Problem, stopping: Stopping = Stopping()) -> Design:
     matches = match(problem)
     surfaces, users = matches.amplitudes.shape
 
-    def design_for(assignment: Array, stopping: Stopping) -> Design:
-        raw = mix(problem, matches, jax.nn.one_hot(assignment, users))
-        return precoded(problem, problem.completed(raw, first_precoder), stopping)
+    tries_all = users**surfaces <= ALL_ASSIGNMENTS_UP_TO
+    tries = users**surfaces if tries_all else users * surfaces
 
-    def best_of(assignments: Array) -> Array:
-        brief = Stopping(RANKING_ROUNDS, stopping.tolerance)
-        rates = jax.lax.map(lambda one: problem.merit(design_for(one, brief)), assignments)
-        return assignments[rates.argmax()]
+    # The turn after the last try solves the best in full, so the precoder is compiled once.
+    def turn(number: Array, last: tuple[tuple[Array, Array], Design]) -> tuple[tuple, Design]:
+        (_, leader), ranking = (best := last[0]), number < tries
+        if tries_all:
+            tried = jnp.stack(jnp.unravel_index(number, (users,) * surfaces))
+        else:
+            tried = jnp.where(jnp.arange(surfaces) == number // users, number % users, leader)
+        tried = jnp.where(ranking, tried, leader)
+        start = problem.completed(
+            mix(problem, matches, jax.nn.one_hot(tried, users)), first_precoder
+        )
+        rounds = jnp.where(ranking, RANKING_ROUNDS, stopping.rounds)
+        design = precoded(problem, start, Stopping(rounds, stopping.tolerance))
+        return keep_better((problem.merit(design), tried), best), design
 
-    def reassign(surface: Array, assignment: Array) -> Array:
-        return best_of(jnp.tile(assignment, (users, 1)).at[:, surface].set(jnp.arange(users)))
-
-    if users**surfaces <= ALL_ASSIGNMENTS_UP_TO:
-        best = best_of(jnp.array(list(itertools.product(range(users), repeat=surfaces))))
-    else:
-        strongest = jnp.argmax(problem.weights * jnp.log1p(matches.gains), 1)
-        best = jax.lax.fori_loop(0, surfaces, reassign, strongest)
-    return written_out(design_for(best, stopping))
+    strongest = jnp.argmax(problem.weights * jnp.log1p(matches.gains), 1)
+    off = jnp.zeros(problem.surface.shape(*problem.surface_shape), matches.profiles.dtype)
+    first = (jnp.nan * matches.gains.sum(), strongest), Design(problem.spread_precoder, off)
+    return written_out(jax.lax.fori_loop(0, tries + 1, turn, first)[1])
 
 
 def _dominant_beam(bs_ris: Complex[Array, "elements antennas"]) -> Array:

@@ -70,6 +70,23 @@ def test_the_learning_rate_decays_with_the_updates():
     assert sizes == pytest.approx([0.1, 0.1 / 1.5, 0.05], rel=1e-4)
 
 
+@pytest.mark.parametrize(("every", "wanted"), [(1, [1, 0.8, 0.6, 0.4]), (2, [1, 0.6, 0.2, 0.2])])
+def test_annealing_counts_environment_steps_for_a_delayed_actor_too(every, wanted):
+    agent = TD3(environments=20, updates=2, anneal_steps=40, anneal_to=0.2)
+    optimizer = agent.gradient_step(1.0, every)
+    state, sizes = optimizer.init(jnp.zeros(())), []
+    for _ in wanted:
+        change, state = optimizer.update(jnp.ones(()), state)
+        sizes.append(-float(change))
+    assert sizes == pytest.approx(wanted, rel=1e-4)
+
+
+def test_the_early_penalty_is_gone_after_the_exploration():
+    agent = TD3(environments=10, exploration_steps=100, saturation_penalty=0.5, early_penalty=2)
+    found = agent.saturation(jnp.array([1.0, 3.0]), jnp.array([0, 5, 10, 20]))
+    assert found.tolist() == pytest.approx([12.5, 7.5, 2.5, 2.5])
+
+
 def test_replay_keeps_the_newest_batches_and_samples_only_what_is_stored():
     memory = replay.empty_replay(jnp.zeros(2), 5)
     memory = replay.store(memory, jnp.array([1.0, 2.0]), 0)

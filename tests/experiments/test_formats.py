@@ -26,7 +26,11 @@ def test_a_stored_run_is_reported_evaluated_and_continued(fixture, tmp_path, cap
     for name, entry in stored.methods.items():
         assert again.methods[name]["mean"] == pytest.approx(entry["mean"], rel=1e-3)
     config = stored.summary["config"]
-    longer = ris_jax.train(**config | {"steps": 2 * config["steps"]}, out=stored.folder)
+    with pytest.raises(ris_jax.InputError, match="bits belongs to the run"):
+        ris_jax.train(run=stored.folder, bits=2)
+    (stored.folder / "result.json").unlink()
+    longer = ris_jax.train(run=stored.folder, steps=2 * config["steps"])
+    assert longer.folder == stored.folder
     assert f"resuming at step {config['steps']}" in capsys.readouterr().err
     assert longer.summary["config"]["steps"] == 2 * config["steps"]
 

@@ -12,6 +12,7 @@ import pytest
 
 import ris_jax
 from ris_jax import InputError
+from ris_jax.compiling import waiting_threads
 from ris_jax.experiments import checkpoints, evaluation, loop, policies, programs, rehearsal
 from ris_jax.experiments.comparison import compare
 from ris_jax.experiments.config import configure
@@ -180,7 +181,8 @@ def test_a_replay_that_cannot_fit_is_refused_before_allocation(tmp_path, compila
 
 def test_a_chunk_moves_nothing_from_or_to_the_host(tmp_path):
     run = loop._Run([experiment()], tmp_path, Progress(quiet=True))
-    run.start()
+    with waiting_threads() as threads:
+        run.start(threads)[1].result()
     run.advance(1)
     with jax.transfer_guard("disallow"):
         run.advance(3)
@@ -219,12 +221,13 @@ def test_the_gpu_preset_leaves_room_on_a_card_of_16_gb():
     assert wide.agent.replay_size >= wide.scenario.episode_steps * wide.agent.environments
 
 
-def test_scoring_finds_the_programs_that_were_compiled_beside_training(compilations):
+def test_scoring_finds_the_programs_that_were_compiled_beside_training(small_run, compilations):
     scenario, _, _ = chosen = experiment(samples=5)
     rehearsal.rehearse(chosen, threading.Event())
-    assert compilations.count("jit(design)") == 1
+    assert compilations.count("jit(design)") == 2
     compilations.clear()
-    compare(scenario, table_rows(chosen), chosen.test_key, 5)
+    weights = policies.load_weights(small_run.folder, chosen)
+    compare(scenario, table_rows(chosen, weights), chosen.test_key, 5)
     assert "jit(design)" not in compilations
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from ris_jax import physics
+from ris_jax.physics.precoding import regularized_inverse
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-7), (np.float64, 4e-16)])
@@ -58,3 +59,13 @@ def test_complex_normal_has_independent_gaussian_parts(generator):
     assert min(stats.kstest(part, "norm").pvalue for part in parts) > 0.001
     for moment in (parts, parts**2):
         np.testing.assert_allclose(np.corrcoef(moment), np.eye(4), atol=0.02)
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (9, 3)])
+@pytest.mark.parametrize("snr_db", [-40, 20, 80])
+def test_mmse_beams_of_unlike_users_are_those_of_double_precision(shape, snr_db):
+    h = np.random.default_rng(0).normal(size=(*shape, 2)) @ [1, 1j]
+    h *= 10 ** (np.linspace(snr_db, snr_db - 40, len(h))[:, None] / 20)
+    wanted = np.linalg.solve(h.conj().T @ h + np.eye(shape[1]), h.conj().T)
+    found = np.asarray(regularized_inverse(jnp.asarray(h, jnp.complex64)))
+    assert (np.linalg.norm(found - wanted, axis=0) < 1e-4 * np.linalg.norm(wanted, axis=0)).all()

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
+from ris_jax.compiling import brief
 from ris_jax.environment import Environment, Inputs, Policy
 from ris_jax.fields import Count, InputError
 from ris_jax.scenarios.base import Kind, Method, Metric, Part, Scenario, Trained
@@ -29,6 +30,7 @@ LAYOUT_FIELDS = (
 )
 SECRECY_RATE = Metric("secrecy_rate", "bit/s/Hz")
 CONSTRAINTS = (Metric("tasks_met", "share"), Metric("violations", "", higher_is_better=False))
+_audit_once = brief(audit)
 
 
 class Solution(NamedTuple):
@@ -187,7 +189,7 @@ class Uav(Site, Scenario[Array, Solution]):
         """About the flight that `export` gives."""
         flight, refused, seed = jax.tree.map(lambda leaf: leaf[0], solutions)
         site = self.laid_out(jax.random.key(seed))
-        report = jax.device_get(jax.jit(audit)(site, jax.random.key(seed), flight))
+        report = jax.device_get(_audit_once(site, jax.random.key(seed), flight))
         return {
             "flight": {
                 "seconds": float(report.seconds),

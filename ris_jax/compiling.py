@@ -47,6 +47,11 @@ def brief(function: Callable[..., Any]) -> Program:
     return Program(function, BRIEF)
 
 
+def strongly_typed[Tree](tree: Tree) -> Tree:
+    """Without weak types, for which the next program would be compiled once more."""
+    return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), tree)
+
+
 @contextlib.contextmanager
 def waiting_threads() -> Iterator[ThreadPoolExecutor]:
     """Long calls into XLA wait in these, so that the main thread can answer a signal."""
