@@ -92,7 +92,7 @@ def describe(folder: Path) -> list[str]:
     for name, entry in result["methods"].items():
         line = f"{name}: {entry['mean']:.3f} {result['unit']}"
         if share := entry.get("share"):
-            half_width = share["ci95"][1] - share["mean"]
+            half_width = (share["ci95"][1] or share["mean"]) - share["mean"]
             line += f", {share['mean']:.2%} ± {half_width:.2%} of {result['share_of']}"
         line += f", tasks met {entry['tasks_met']['mean']:.0%}"
         line += f", violations {entry['violations']['mean']:g}"

@@ -77,16 +77,14 @@ def pattern_of(scenario: Downlink, problem: Problem, design: Design) -> Pattern:
     halves = (int(POINTS_A_BEAM * size * spacing) for size in sizes)
     across, up = (np.linspace(-1, 1, np.clip(2 * n + 1, LEAST_POINTS, MOST_POINTS)) for n in halves)
     cosines = np.stack(np.meshgrid(across, up, indexing="ij"), -1)
-    sent, likeness = jax.device_get(
-        _toward(problem, design, sizes, spacing, cosines.reshape(-1, 2))
-    )
+    directions, tilt = cosines.reshape(-1, 2), np.sum(cosines**2, -1)
+    sent, likeness = jax.device_get(_toward(problem, design, sizes, spacing, directions))
     if not sent.any():
         raise InputError("this design sends nothing through a surface; choose another method")
     # A single row or column cannot tell some directions apart, and the middle one stands for them.
     likeness = likeness * np.where(tilt <= 1, 1 - 1e-4 * tilt, 0).reshape(-1, 1, 1)
-    sent = np.where(
-        tilt <= 1, np.moveaxis(sent, 0, -1).reshape(*sent.shape[1:], *tilt.shape), np.nan
-    )
+    sent = np.moveaxis(sent, 0, -1).reshape(*sent.shape[1:], *tilt.shape)
+    sent = np.where(tilt <= 1, sent, np.nan)
     gain_db = 10 * np.log10(np.maximum(sent / np.nanmax(sent), 1e-12))
     return Pattern(across, up, gain_db, directions[likeness.argmax(0)])
 
