@@ -37,7 +37,7 @@ def td3() -> None:
 
 
 def others() -> None:
-    for agent in ("sac", "ddpg"):
+    for agent in ("td3", "sac", "ddpg"):
         methods = ["strongest_user", "ao_multistart"]
         run(ris_jax.train, agent, "mmwave", agent, seeds=5, methods=methods)
 

@@ -12,5 +12,4 @@ axes:
     paper, unseen draws:
       scenario.formulation: paper
     default, unseen draws:
-      length: {standard: 0.5}
       preset: {full: gpu}

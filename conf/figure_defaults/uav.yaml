@@ -14,7 +14,6 @@ axes:
       # The paper's 300 flights, ten at a time, with one update for each slot of all ten.
       agent.environments: {quick: 10, standard: 10}
     default:
-      length: {standard: 0.5}
       preset: {full: gpu}
     mended:
       experiment: uav_paper_mended

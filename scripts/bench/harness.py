@@ -11,6 +11,8 @@ from collections.abc import Callable
 from multiprocessing.connection import Listener
 from typing import Any, NamedTuple
 
+from ris_jax.cores import core_count
+
 ROUNDS = 5
 ROUND_SECONDS = 0.25
 HELD = ("ajax", "sbx")
@@ -48,7 +50,7 @@ def time_sides(sides: dict[str, Callable[[], Work]]) -> dict[str, Timing]:
     for name, build in sides.items():
         starter = _starter(os.environ["HELD_PEERS"] if name in HELD else sys.executable)
         with Listener(family="AF_UNIX") as listener:
-            starter.write(pickle.dumps((name, build, listener.address)))
+            starter.write(pickle.dumps((name, pickle.dumps(build), listener.address)))
             pipes[name] = listener.accept()
         setups[name] = pipes[name].recv()
 
@@ -74,6 +76,8 @@ def one_round(work: Work) -> float:
 
 @functools.cache
 def _starter(python: str) -> Any:
-    environment = os.environ | {"AJAX_NO_COMPILE_CACHE": "1"}
+    # Set here, as importing some peers starts JAX.
+    devices = {"JAX_NUM_CPU_DEVICES": str(core_count())}
+    environment = devices | dict(os.environ) | {"AJAX_NO_COMPILE_CACHE": "1"}
     command = [python, "-m", "scripts.bench.sides"]
     return subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, env=environment).stdin

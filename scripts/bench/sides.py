@@ -17,10 +17,9 @@ from pathlib import Path
 
 import jax
 
-from ris_jax.cores import use_all_cores
 from scripts.bench.harness import Work, one_round
 
-LIBRARIES = ["torch", "jax", "rejax", "stable_baselines3", "pymanopt", "ris_jax.api", "gymnax"]
+LIBRARIES = ["torch", "jax", "rejax", "stable_baselines3", "pymanopt", "ris_jax.api"]
 PACKAGES = {
     "ours": ("jax", "flax", "optax"),
     "rejax": ("rejax", "jax", "flax", "optax"),
@@ -33,13 +32,14 @@ PACKAGES = {
 }
 
 
-def serve(side: str, build: Callable[[], Work], address: str) -> None:
+def serve(side: str, build: bytes, address: str) -> None:
+    """`build` is unpickled only once connected, so that a failure ends the comparison."""
     # Importing pymanopt turns double precision on.
     jax.config.update("jax_enable_x64", False)
-    use_all_cores()
     with Client(address) as pipe:
+        make: Callable[[], Work] = pickle.loads(build)
         before, began = _memory_mib("VmRSS"), time.perf_counter()
-        work = build()
+        work = make()
         work.run()
         pipe.send(time.perf_counter() - began)
         while pipe.recv():
