@@ -121,7 +121,7 @@ def test_an_interrupted_extension_leaves_the_old_policy_its_own_steps(
 
 
 @pytest.mark.parametrize(
-    ("agent", "least"), [("td3", 5056), ({"name": "td3", "updates": 1}, 5120), ("dqn", 1024)]
+    ("agent", "least"), [("td3", 2048), ({"name": "td3", "updates": 1}, 2112), ("dqn", 1024)]
 )
 def test_a_run_that_would_make_no_update_is_refused(agent, least, tmp_path, compilations):
     with pytest.raises(InputError, match=f"would make no update.*first learns at step {least}"):

@@ -38,7 +38,7 @@ def test_the_callback_the_table_and_tensorboard_agree_as_the_run_goes(small_run,
     np.testing.assert_equal(rows, table(small_run.folder / "training.csv"))
     assert (small_run.folder / "training.png").exists()
     assert [row["step"] for row in rows] == list(range(4, 41, 4))
-    assert [row["exploration"] for row in rows] == pytest.approx(0.8 - np.arange(10) / 100)
+    assert [row["exploration"] for row in rows] == pytest.approx(0.6 - 0.006 * np.arange(10))
     assert np.isnan(rows[0]["critic_loss"])
     assert rows[1]["critic_loss"] == told[8]["critic_loss"] > 0
     assert told[40]["validation"] == table(tmp_path / "learning_curve.csv")[-1]["mean"]
