@@ -1,7 +1,6 @@
 """The one host loop: it trains in chunks, and between them validates, reports and saves."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
@@ -111,8 +110,7 @@ def fit(
         if not resumed and not lean:
             run.save()
         watch(run.step, run.curves, run.logs)
-        finishing = functools.partial(programs.finish.compiled, *run.finish_arguments())
-        stack.enter_context(rehearsing(points[0], run.count, finishing))
+        stack.enter_context(rehearsing(points[0], run.count, run.compile_finish))
         compiling.result()
         signals = stack.enter_context(HeldSignals())
         show = stack.enter_context(progress.bar("training", last * stride))
@@ -241,12 +239,11 @@ class _Run:
         release_freed()
         self.saved_at = time.monotonic()
 
-    def finish_arguments(self) -> tuple[Any, ...]:
-        selected = self._on_devices(self.best.weights)
-        return self.agent, self.scenario, selected, self.device_seeds, self.varied
+    def compile_finish(self) -> jax.stages.Compiled:
+        return programs.finish.compiled(*self._finish_arguments())
 
     def finish(self) -> list[Fitted]:
-        leaves, layout = jax.tree.flatten(programs.finish(*self.finish_arguments()))
+        leaves, layout = jax.tree.flatten(programs.finish(*self._finish_arguments()))
         by_point = zip(*map(self._by_point, leaves), strict=True)
         weights = [jax.tree.unflatten(layout, own) for own in by_point]
         steps = (
@@ -254,6 +251,10 @@ class _Run:
         )
         each = zip(weights, steps.tolist(), self.curves, self.logs, strict=True)
         return [Fitted(*point, self.seconds) for point in each]
+
+    def _finish_arguments(self) -> tuple[Any, ...]:
+        selected = self._on_devices(self.best.weights)
+        return self.agent, self.scenario, selected, self.device_seeds, self.varied
 
     def _chunk_arguments(self, count: int) -> tuple[Any, ...]:
         bounds = np.int32(self.iteration), np.int32(self.iteration + count)

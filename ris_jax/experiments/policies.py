@@ -59,9 +59,8 @@ def continued(run: Path, steps: int | None = None, **others: Any) -> Experiment:
     return configure(**_begun(run)["config"] | ({} if steps is None else {"steps": steps}))
 
 
-def scored_experiment(run: Path) -> Experiment:
-    """That of a finished run of any command, once it is sure that its inputs have not changed."""
-    saved = read_json(run / RESULT)
+def scored_experiment(run: Path, saved: Mapping[str, Any]) -> Experiment:
+    """That of a run of any command with this result, once it is sure that its data is unchanged."""
     config = saved["config"] | {"methods": None, "designs": None}
     scoring = {name: value for name, value in config.items() if name not in TRAINING_FIELDS}
     if "run" in scoring:

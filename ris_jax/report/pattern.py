@@ -17,8 +17,8 @@ from ris_jax.experiments.writing import make_folder, require_free, write_plain_c
 from ris_jax.fields import InputError, Natural, checked, require_known
 from ris_jax.physics import Channels, abs2, matmul
 from ris_jax.physics.arrays import grid_steering
-from ris_jax.report.result import load_result
-from ris_jax.report.style import PAGE_INCHES, figure
+from ris_jax.report.result import Result, load_result
+from ris_jax.report.style import COLOURS, PAGE_INCHES, figure
 from ris_jax.scenarios.downlink import Downlink
 from ris_jax.scenarios.geometry import grid_columns
 from ris_jax.scenarios.rician import Rician
@@ -62,7 +62,7 @@ def pattern(
     if checked("draw", draw, Natural) >= (count := result.summary["samples"]):
         raise InputError(f"draw must be below {count}, the number of test draws, not {draw}")
     folder = result.folder / STEM if out is None else Path(checked("out", out, str)).expanduser()
-    found = pattern_of(*_saved_design(result.folder, name, draw))
+    found = pattern_of(*_saved_design(result, name, draw))
     make_folder(folder)
     require_free(folder, [f"{STEM}.{kind}" for kind in ("png", "pdf", "csv")] + [f"{USERS}.csv"])
     _draw(folder, found, f"{name}, test draw {draw}")
@@ -112,8 +112,9 @@ def _in_each_direction(
 _toward = Program(_in_each_direction, static_argnames="sizes")
 
 
-def _saved_design(run: Path, name: str, draw: int) -> tuple[Downlink, Problem, Design]:
-    experiment = policies.scored_experiment(run)
+def _saved_design(result: Result, name: str, draw: int) -> tuple[Downlink, Problem, Design]:
+    run = result.folder
+    experiment = policies.scored_experiment(run, result.summary)
     scenario = experiment.scenario
     if not isinstance(scenario, Downlink) or scenario.frames:
         raise InputError(f"run: pattern is for a downlink whose users stand still, not for {run}")
@@ -138,7 +139,7 @@ def _draw(folder: Path, found: Pattern, title: str) -> None:
             gain_db = found.gain_db[surface, stream].T
             mesh = axes.pcolormesh(found.across, found.up, gain_db, **SHADING)
             for user, (x, y) in enumerate(found.users[surface]):
-                colour = "#D55E00" if user == stream else "white"
+                colour = COLOURS[1] if user == stream else "white"
                 box = {"boxstyle": "circle,pad=0.15", "facecolor": colour, "linewidth": 0.5}
                 axes.text(x, y, str(user), size=7, ha="center", va="center", bbox=box, alpha=0.9)
             axes.set(aspect="equal", xticks=[-1, 0, 1], yticks=[-1, 0, 1])

@@ -223,7 +223,8 @@ def test_the_gpu_preset_leaves_room_on_a_card_of_16_gb():
 
 def test_scoring_finds_the_programs_that_were_compiled_beside_training(small_run, compilations):
     scenario, _, _ = chosen = experiment(samples=5)
-    rehearsal.rehearse(chosen, threading.Event())
+    shapes = programs.policy_shapes(chosen.agent, scenario, chosen.seed_numbers)
+    rehearsal.rehearse(chosen, shapes, threading.Event())
     assert compilations.count("jit(design)") == 2
     compilations.clear()
     weights = policies.load_weights(small_run.folder, chosen)
