@@ -50,7 +50,7 @@ $(RELEASE)/.installed: | $(UV)
 	git archive $(RELEASE_COMMIT) | tar -x -C $(RELEASE)
 	$(UV) venv --quiet --clear --python '>=3.11,<3.14' $(RELEASE)/.venv
 	$(UV) pip install --quiet --compile-bytecode --python $(RELEASE)/.venv \
-		--constraint $(RELEASE)/requirements.lock $(RELEASE)/
+		--constraint $(RELEASE)/requirements.lock '$(RELEASE)/[gym]'
 	touch $@
 
 bench-pairs: $(PEERS)/.installed

@@ -23,6 +23,9 @@ from ris_jax.scenarios.base import Scenario
 
 IDS = {"MmWave": "mmwave", "Rician": "rician", "Uav": "uav", "Secure": "secure"}
 IDS |= {"Moving": "moving"}
+MAX_CONSTANT = 1024
+IN_TURN = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+"""A step's kernels are too short to repay handing them to other threads."""
 
 
 class _Compiled:
@@ -45,8 +48,9 @@ class _Compiled:
             discrete = usual.discrete or usual.inputs != "vector"
         self.discrete = discrete
         self.env, self.count = chosen.environment(discrete), count
-        # Flattened once: doing it on every call would cost more than a step does.
+        # Each argument costs more than a kernel does, so all but the data become constants.
         self.leaves, self.layout = jax.tree.flatten(jax.device_put(chosen))
+        self.data = {n: leaf for n, leaf in enumerate(self.leaves) if leaf.size > MAX_CONSTANT}
         largest = np.finfo(np.float32).max
         shape = self.env.blank_observation(chosen).features.shape
         self.observation_space = gymnasium.spaces.Box(-largest, largest, shape, np.float32)
@@ -57,7 +61,8 @@ class _Compiled:
             self.action_space = gymnasium.spaces.Discrete(actions.sizes[0])
         else:
             self.action_space = gymnasium.spaces.MultiDiscrete(list(actions.sizes))
-        self._reset, self._step = jax.jit(self._reset_some), jax.jit(self._step_all)
+        self._reset, self._size = jax.jit(self._reset_some), shape[0]
+        self._step = jax.jit(self._step_all, donate_argnames="before", compiler_options=IN_TURN)
         self.state: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,14 +73,17 @@ class _Compiled:
         """Restart all episodes, or those marked in `which`, from these keys or else their own."""
         before = None if which is None else self.state
         words = self.state[0] if words is None else words
-        self.state, observation = self._reset(self.leaves, words, before, which)
-        return _to_host(observation)
+        self.state, observation = self._reset(self.data, words, before, which)
+        return jax.tree.map(np.array, observation)
 
     def step(self, actions: Any, batch: tuple[int, ...]) -> Timestep:
         if self.state is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
-        self.state, timestep = self._step(self.leaves, self.state, self._checked(actions, batch))
-        return _to_host(timestep)
+        changed, fetched = self._step(self.data, self.state[1:], self._checked(actions, batch))
+        self.state, end = (self.state[0], *changed), 3 + self._size
+        rows: Any = np.array(fetched)
+        allowed = rows[:, end:] > 0 if rows.shape[1] > end else None
+        return Timestep(Observation(rows[:, 3:end], allowed), rows[:, 0], *(rows[:, 1:3].T > 0))
 
     def _checked(self, actions: Any, batch: tuple[int, ...]) -> np.ndarray:
         actions, kind = np.asarray(actions), self.env.actions
@@ -93,12 +101,15 @@ class _Compiled:
             return actions.astype(np.int32)
         raise InputError(f"the action {actions.tolist()} is not in {self.action_space}")
 
-    def _reset_some(self, leaves: Any, words: Any, before: Any, which: Any) -> Any:
+    def _scenario(self, data: dict[int, Any]) -> Scenario:
+        return jax.tree.unflatten(self.layout, map(data.get, range(len(self.leaves)), self.leaves))
+
+    def _reset_some(self, data: Any, words: Any, before: Any, which: Any) -> Any:
         def one(words: Any) -> Any:
             reset_key, key = jax.random.split(
                 jax.random.fold_in(jax.random.key(words[0]), words[1])
             )
-            state, observation = self.env.reset(reset_key, jax.tree.unflatten(self.layout, leaves))
+            state, observation = self.env.reset(reset_key, self._scenario(data))
             # Steps have their own stream, so the next episode does not depend on their number.
             step_words = jax.random.key_data(jax.random.fold_in(key, 1))
             return (jax.random.key_data(key), step_words, state), observation
@@ -108,16 +119,15 @@ class _Compiled:
             fresh = jax.tree.map(functools.partial(jax.vmap(jnp.where), which), fresh, before)
         return fresh, observation
 
-    def _step_all(self, leaves: Any, before: Any, actions: Any) -> Any:
+    def _step_all(self, data: Any, before: Any, actions: Any) -> Any:
+        """The next state, and each episode's whole timestep as one row, to be fetched at once."""
+
         def one(words: Any, state: Any, action: Any) -> Any:
             key, step_key = jax.random.split(jax.random.wrap_key_data(words))
-            scenario = jax.tree.unflatten(self.layout, leaves)
-            state, timestep = self.env.step(step_key, state, action, scenario)
-            return (jax.random.key_data(key), state), timestep
+            state, (seen, *outcome) = self.env.step(step_key, state, action, self._scenario(data))
+            return (jax.random.key_data(key), state), jnp.hstack(jax.tree.leaves((outcome, seen)))
 
-        reset_words, words, states = before
-        after, timestep = jax.vmap(one)(words, states, actions)
-        return (reset_words, *after), timestep
+        return jax.vmap(one)(before[0], before[1], actions)
 
 
 class ScenarioEnv(gymnasium.Env):
@@ -215,10 +225,6 @@ class ScenarioVectorEnv(VectorEnv):
 
 def _words(random: np.random.Generator, count: int = 1) -> np.ndarray:
     return random.integers(2**32, size=(count, 2), dtype=np.uint32)
-
-
-def _to_host(tree: Any) -> Any:
-    return jax.tree.map(np.array, tree)
 
 
 def _features(observation: Observation) -> np.ndarray:

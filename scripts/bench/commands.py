@@ -42,6 +42,16 @@ def timed(program: Path, command: str, work: Path, out: str) -> tuple[float, str
     return seconds, f"{name} {methods[name]['mean']:.4g}"
 
 
+def gymnasium_steps(released: Path) -> None:
+    script, sides = Path(__file__).with_name("gym_steps.py"), []
+    for program in (OURS, released) * 2:
+        sides.append(json.loads(subprocess.check_output([program.with_name("python"), script])))
+    print("\n| Gymnasium step | ours (µs) | release (µs) | ratio |\n" + "|---" * 4 + "|")
+    for name in sides[0]:
+        ours, theirs = (statistics.mean(side[name] for side in sides[n::2]) for n in (0, 1))
+        print(f"| {name} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f} |")
+
+
 def main(released: Path, wanted: list[str]) -> None:
     print("| command | cache | ours (s) | release (s) | ratio | check |\n" + "|---" * 6 + "|")
     for command in COMMANDS:
@@ -63,6 +73,8 @@ def main(released: Path, wanted: list[str]) -> None:
             checks = ", ".join(filter(None, (side[0][1] for side in sides)))
             cells = f"`{command}`", cache, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}"
             print(f"| {' | '.join(cells)} | {checks} |", flush=True)
+    if re.search("|".join(wanted), "gymnasium"):
+        gymnasium_steps(released)
 
 
 if __name__ == "__main__":

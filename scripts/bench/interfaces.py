@@ -1,4 +1,4 @@
-"""Times what users wait for besides training: start-up, the adapter, files, reports and growth."""
+"""Times what users wait for besides training: start-up, files, reports and growth."""
 
 import functools
 import itertools
@@ -13,13 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import jax
 import numpy as np
 from jax.tree_util import Partial
 
 import ris_jax
-import ris_jax.gym
 from ris_jax.experiments import evaluation, programs
 from ris_jax.experiments.config import build_scenario, configure
 
@@ -77,18 +75,6 @@ def flights(work: Path) -> None:
             print(f"{name}, {cells}² cells: {result.methods[name]['seconds_per_sample']:.2f} s")
 
 
-def adapter(work: Path) -> None:
-    for name in ("MmWave", "Uav", "Secure"):
-        for count in (1, 1024):
-            envs = gymnasium.make_vec(f"RisJax/{name}-v0", count, autoreset_mode="SameStep")
-            envs.reset(seed=0)
-            actions = envs.action_space.sample()
-            took = seconds(
-                lambda envs=envs, actions=actions: [envs.step(actions) for _ in range(20)]
-            )
-            print(f"Gymnasium {name}, {count} at once: {1e6 * took / 20 / count:.1f} µs a step")
-
-
 def files(work: Path) -> None:
     path = ris_jax.sample("mmwave", samples=10_000, mat=True, out=work / "channels")
     for file in (path, path.with_suffix(".mat")):
@@ -113,7 +99,7 @@ def growth(work: Path) -> None:
         scenario = build_scenario({"solver_rounds": 20, "solver_tolerance": 0} | larger)
         chunk = evaluation.load_chunk(scenario, jax.random.key(0), np.arange(32))
         inputs = Partial(scenario.methods()["ao"]), scenario, chunk
-        program = evaluation.design.jitted.lower(*inputs).compile()
+        program = evaluation.design.compiled(*inputs)
         took = seconds(lambda program=program, inputs=inputs: program(*inputs))
         working = program.memory_analysis().temp_size_in_bytes / 2**20
         print(f"ao {larger}: {1e3 * took / 32:.2f} ms a draw, {working:.1f} MiB of working memory")
@@ -132,7 +118,7 @@ def growth(work: Path) -> None:
         print(f"td3, {seeds} seed(s): {1e3 * seconds(chunk_of_20) / 20:.1f} ms an iteration")
 
 
-PARTS = {part.__name__: part for part in (start_up, decisions, flights, adapter, files, growth)}
+PARTS = {part.__name__: part for part in (start_up, decisions, flights, files, growth)}
 
 if __name__ == "__main__":
     ris_jax.use_all_cores()
