@@ -46,8 +46,12 @@ __all__ = [
     "use_all_cores",
     "write_report",
 ]
-_OUTSIDE_API = {"explain": "report.explain", "figure": "figures.building", "use_all_cores": "cores"}
-_OUTSIDE_API["pattern"] = "report.pattern"
+_OUTSIDE_API = {
+    "explain": "report.explain",
+    "figure": "figures.building",
+    "pattern": "report.pattern",
+    "use_all_cores": "cores",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -38,9 +38,9 @@ WAITS = ("solve('mmwave')", "train('mmwave', 'td3')")
 _works: dict[str, Work] = {}
 
 
-def training(scenario: str, agent: str, environments: int | None, seeds: int) -> Work:
+def training(scenario_name: str, agent_name: str, environments: int | None, seeds: int) -> Work:
     """The tuned agent, past its warm-up. More `environments` widen its batches in proportion."""
-    scenario, agent, _ = configure(scenario, agent)
+    scenario, agent, _ = configure(scenario_name, agent_name)
     factor = (environments or agent.environments) // agent.environments
     changes = {name: factor * getattr(agent, name) for name in agent.grows_with_width}
     if "replay_size" in changes:

@@ -94,7 +94,7 @@ def patterns() -> None:
         prior_key, *keys = jax.random.split(jax.random.key(seed), 3)
         draw_keys, design_keys = (jax.random.split(key, 512) for key in keys)
         draws = jax.vmap(scenario.draw)(draw_keys)
-        designs = listen(learned(OneStart, scenario, prior_key), scenario, design_keys, draws)
+        designs = listen(learned(OneStart, scenario, prior_key), {}, scenario, design_keys, draws)
         return jax.vmap(scenario.score)(design_keys, draws, designs)["sum_rate"].mean()
 
     for pilots in (6, 9, 15, 30, 120):

@@ -16,7 +16,7 @@ import ris_jax
 from ris_jax.agents.ppo_tree import act_hard
 from ris_jax.experiments import policies
 from ris_jax.experiments.comparison import compare
-from ris_jax.experiments.methods import table_rows
+from ris_jax.experiments.methods import Row, table_rows
 from ris_jax.experiments.statistics import interval, paired_ratio
 from ris_jax.report.explain.subject import visited
 
@@ -29,7 +29,7 @@ RATIOS = (
 
 def print_scores(runs: list[Path]) -> None:
     """Every policy and baseline on the same layouts, which pairs the ratios."""
-    methods = {}
+    methods: dict[str, Row] = {}
     for run in runs:
         experiment, _ = policies.reconfigure(run, methods=BASELINES)
         methods |= table_rows(experiment, policies.load_weights(run, experiment))
@@ -52,7 +52,7 @@ def print_explanations(run: Path) -> None:
         act = runpy.run_path(str(folder / "policy.py"))["act"]
         seen = visited(agent, scenario, jax.random.fold_in(experiment.test_key, seed), weights)
         expected = act_hard(agent, weights, env, None, seen)[:, 0]
-        same = np.equal([act(state) for state in seen.features.tolist()], expected)
+        same = np.equal([act(state) for state in seen.features.tolist()], np.array(expected))
         rules = (folder / "short_rules.txt").read_text(encoding="utf-8").count("else:") + 1
         print(f"seed {seed}: {rules} rules; policy.py agrees on {same.sum()} of {same.size} states")
 

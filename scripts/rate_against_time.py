@@ -38,7 +38,7 @@ def all_methods() -> dict[str, Any]:
         experiment, _ = policies.reconfigure(run, methods=[])
         own = table_rows(experiment, policies.load_weights(run, experiment))
         # An agent acts in its own formulation; draws and scores are the same in all of them.
-        for method, (kind, (seed, *_)) in own.items():
+        for method, (kind, (seed, *_), _) in own.items():
             if method.removeprefix(agent) not in SHOWN:
                 continue
             methods[method] = Row(kind, [jax.tree_util.Partial(_within, seed, experiment.scenario)])
@@ -76,8 +76,8 @@ def measure() -> list[dict[str, Any]]:
             )
         )
         | {"batched_ms": 1e3 * outcomes[name].seconds_per_sample}
-        | {"alone_ms": 1e3 * seconds_alone(method, scenario, singles)}
-        for name, (_, (method,)) in methods.items()
+        | {"alone_ms": 1e3 * seconds_alone(row.ways[0], scenario, singles)}
+        for name, row in methods.items()
     ]
 
 
