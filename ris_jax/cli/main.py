@@ -1,5 +1,6 @@
 """The entry point: help, and one message in place of a traceback for bad input."""
 
+import gc
 import os
 import signal
 import sys
@@ -52,6 +53,8 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments is None:
         signal.signal(signal.SIGINT, _end_at_once)
         arguments = sys.argv[1:]
+        # Importing and tracing make millions of objects that live on, and are not worth visiting.
+        gc.set_threshold(100_000)
     if not arguments or {"-h", "--help"} & set(arguments):
         print(_usage())
         return 0 if arguments else 2

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from ris_jax.experiments.writing import replacing
@@ -64,6 +65,8 @@ METHODS = {
 SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "axes.grid": True,
+    # Placing a title by itself would measure every tick at each drawing.
+    "axes.titley": 1.0,
     "grid.alpha": 0.3,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -103,10 +106,13 @@ def figure(
 ) -> Iterator[Figure]:
     """A figure that is saved as ``stem.png`` and ``stem.pdf`` when the block ends."""
     with mpl.rc_context(SETTINGS | (settings or {})):
-        drawing = Figure(figsize=size_inches, layout="constrained")
+        drawing = Figure(size_inches, SETTINGS["savefig.dpi"], layout="constrained")
+        FigureCanvasAgg(drawing)
         yield drawing
+        # Saving would draw everything once more for the layout, and again for each format.
+        if layout := drawing.get_layout_engine():
+            layout.execute(drawing)
+        drawing.set_layout_engine(None)
         for kind in ("png", "pdf"):
             with replacing(stem.with_name(f"{stem.name}.{kind}")) as file:
                 drawing.savefig(file, format=kind)
-            # The layout takes longer than the drawing, and holds for both formats.
-            drawing.set_layout_engine(None)

@@ -33,7 +33,10 @@ def plot_page(stem: Path, page: Page) -> None:
         legend: dict[str, Any] = {}
         for number, panel in enumerate(page.panels, 1):
             axes = drawing.add_subplot(lines, columns, number)
-            axes.set(xlabel=page.axis, ylabel=panel.quantity)
+            if number + columns > len(page.panels):
+                axes.set_xlabel(page.axis)
+            if (number - 1) % columns == 0 or panel.quantity != page.panels[number - 2].quantity:
+                axes.set_ylabel(panel.quantity)
             axes.set_title(panel.title, fontsize="medium")
             handles, points = _draw(axes, panel)
             numbers += [{"panel": number} | point for point in points]
