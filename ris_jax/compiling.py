@@ -15,6 +15,8 @@ LEVEL = "xla_backend_optimization_level"
 BRIEF, USUAL = 0, 1
 """Against XLA's own 3, level 1 compiles up to 2.5 times sooner and runs nearly as fast. Level 0
 compiles sooner still and runs three times slower, which suits a program that runs once."""
+BRIEF_FLAGS = f"--{LEVEL}={BRIEF} --xla_backend_extra_options=xla_cpu_use_multi_output_fusion"
+"""``XLA_FLAGS`` for a process whose programs all run briefly. Fewer kernels compile sooner."""
 
 
 class Program:

@@ -7,7 +7,7 @@ import jaxtyping
 import pytest
 
 import ris_jax
-from ris_jax.compiling import BRIEF, LEVEL
+from ris_jax.compiling import BRIEF_FLAGS
 from tests import shapes, small
 
 WITH_SHAPES = ("physics", "surfaces", "objectives", "solvers", "scenarios", "networks", "agents")
@@ -16,8 +16,10 @@ jaxtyping.install_import_hook(
 )
 
 # The suite's programs are many and short, and these CPU settings compile them three times sooner.
-QUICK_COMPILING = f"--{LEVEL}={BRIEF}"
-os.environ["XLA_FLAGS"] = f"{QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
+os.environ["XLA_FLAGS"] = f"{BRIEF_FLAGS} {os.environ.get('XLA_FLAGS', '')}"
+# Subprocesses then find the programs of the process that starts them.
+os.environ["JAX_NUM_CPU_DEVICES"] = "1"
+jax.config.update("jax_num_cpu_devices", 1)
 # Tracing makes millions of objects that live on, and the collector would keep visiting them.
 gc.set_threshold(200_000, 50, 100)
 LONGEST = ("command", "contracts", "moving", "pilots", "notebooks", "sum_rate", "known_optima")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from ris_jax.compiling import BRIEF, LEVEL
+from ris_jax.compiling import BRIEF_FLAGS, LEVEL
 from ris_jax.figures.plan import Budget
 
 WORKER = "ris_jax.figures.worker"
@@ -24,7 +24,7 @@ def run_workers(count: int, name: str, budget: Budget, out: Path, quiet: bool) -
             environment[setting.upper()] = str(value)
     if not budget.converges and LEVEL not in os.environ.get("XLA_FLAGS", ""):
         # Runs this short are nearly all compilation.
-        environment["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{LEVEL}={BRIEF}"
+        environment["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {BRIEF_FLAGS}"
     # -P keeps the user's own modules in the current folder from shadowing any library.
     command = [sys.executable, "-P", "-m", WORKER, name, budget.name, str(out), str(int(quiet))]
     with contextlib.ExitStack() as stack:

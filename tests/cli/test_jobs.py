@@ -14,6 +14,7 @@ from compression import zstd
 
 from ris_jax.cli import cache
 from ris_jax.cli.main import main
+from ris_jax.cores import core_count
 from tests import small
 
 COMMAND = str(Path(sys.executable).with_name("ris-jax"))
@@ -132,10 +133,12 @@ def test_ctrl_c_during_start_up_is_one_line():
         assert job.stderr.read() == "ris-jax: error: interrupted\n"
 
 
-def test_ctrl_c_ends_a_solver_that_would_run_for_hours():
+def test_ctrl_c_ends_a_solver_that_would_run_for_hours_on_every_core(monkeypatch):
+    monkeypatch.delenv("JAX_NUM_CPU_DEVICES")
     Path("slow.py").write_text(
         "import jax, jax.numpy as jnp\n"
         "def endless(problem):\n"
+        "    print(len(jax.devices('cpu')), file=open('devices', 'w'), flush=True)\n"
         "    jax.debug.callback(lambda: open('began', 'w').close())\n"
         "    x = jax.lax.while_loop(lambda x: x < 2, jnp.sin, problem.weights[0])\n"
         "    return x * jnp.ones((3, 2)), jnp.ones((2, 4))\n"
@@ -147,6 +150,7 @@ def test_ctrl_c_ends_a_solver_that_would_run_for_hours():
             assert job.wait(60) == 130
         finally:
             job.kill()
+    assert int(Path("devices").read_text()) == core_count()
 
 
 def test_the_cache_drops_cut_entries_and_then_the_oldest(tmp_path):

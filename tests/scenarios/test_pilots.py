@@ -12,21 +12,22 @@ from ris_jax.experiments.config import build_scenario, configure
 from ris_jax.experiments.evaluation import load_chunk
 from ris_jax.scenarios.downlink.pilots import Following
 from ris_jax.solvers.listening import converse
-from tests import channel_files, oracle
+from tests import channel_files, notebooks, oracle
 
 PAGE = (Path(__file__).parents[2] / "docs" / "pilots.md").read_text(encoding="utf-8")
 DEPLOYING, OWN = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 DRAWS = 128
 METHODS = ["blind", "lmmse", "lmmse_designed", "position_filter", "random_zf"]
+SMALLER = {
+    "scenario": {"name": "pilots", "pilots": 15, "solver_tolerance": 3e-3},
+    "agent": {"name": "direct", "environments": 8, "signatures": 64, "width": 8, "depth": 1},
+    **{"steps": 80, "samples": DRAWS, "validation_samples": DRAWS, "quiet": True, "lean": True},
+}
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    agent = {"name": "direct", "environments": 8, "signatures": 64, "width": 8, "depth": 1}
-    settings = {"steps": 80, "samples": DRAWS, "validation_samples": DRAWS, "methods": METHODS}
-    out = tmp_path_factory.mktemp("pilots") / "run"
-    scenario = {"name": "pilots", "solver_tolerance": 3e-3}
-    return ris_jax.train(scenario, agent, out=out, quiet=True, lean=True, **settings)
+    return ris_jax.train(**SMALLER, methods=METHODS, out=tmp_path_factory.mktemp("pilots") / "run")
 
 
 def means(result):
@@ -101,6 +102,11 @@ def test_a_loaded_policy_works_probe_by_probe_for_any_users(run, monkeypatch):
     shapes = jax.eval_shape(lambda: policy.design(policy.start(7, users=5, probes=2)))
     assert shapes.precoder.shape == (7, 8, 5)
     assert jax.eval_shape(policy, channels).reflection.shape == (1, 100)
+
+
+def test_the_notebook(run, tmp_path):
+    notebooks.run("7_pilots", tmp_path, **SMALLER | {"steps": 8, "methods": []})
+    assert means(ris_jax.load_result(tmp_path / "outputs/pilots_deaf"))["direct"] < 1.5
 
 
 def test_an_own_estimator_in_numpy_recovers_a_file_from_enough_pilots(tmp_path):
