@@ -1,12 +1,10 @@
 # What the papers say, as comparisons between the cells of conf/figure. The fields are those of
-# ris_jax.figures.claims.Claim. Verdicts are computed; only the causes are written here.
+# ris_jax.figures.evidence.Claim. Verdicts are computed; only the causes are written here.
 by_figure:
   mmwave_elements:
     - text: Every method's rate rises with M
       along: x
       where: {series: [TD3, DQN 4 bits, DQN 2 bits, DQN 1 bit, ao, random_zf]}
-      cause:
-        paper, unseen draws: &unseen On unseen draws the agents learn nothing.
     - text: Every agent beats random_zf
       above: [TD3, DQN 4 bits, DQN 2 bits, DQN 1 bit]
       below: [random_zf]
@@ -15,7 +13,6 @@ by_figure:
       below: [DQN 4 bits, DQN 2 bits, DQN 1 bit, ao, random_zf]
       cause:
         paper, fixed draws: TD3 settles in a poorer local optimum than ao on the stronger draws.
-        paper, unseen draws: *unseen
     - text: At M = 120, 1-bit DQN is 45.3% over random_zf
       above: [DQN 1 bit]
       below: [random_zf]
@@ -35,7 +32,6 @@ by_figure:
       factor: 1.045
       cause:
         paper, fixed draws: Each element has a head of its own but all share one reward, and beams come from a codebook.
-        paper, unseen draws: *unseen
     - text: A trained policy decides far more cheaply than the convex baseline (ao stands in for it)
       measure: time
       above: [ao]
@@ -44,94 +40,90 @@ by_figure:
       at_least: 10
       cause:
         paper, unseen draws: ao is linear in M, where the paper's baseline grows as M^4.5, and the policy reads every channel entry in each of 20 steps.
+    - text: TD3 beats the convex baseline (sdr)
+      above: [TD3]
+      below: [sdr]
+      where: {x: [20, 60]}
+    - text: At M = 120, TD3 is 30.7% over the convex baseline (sdr)
+      above: [TD3]
+      below: [sdr]
+      where: {x: [120]}
+      factor: 1.307
+      cause: sdr ends about where ao does.
+    - text: At M = 60, 4-bit DQN is 4.5% over the convex baseline (sdr)
+      above: [DQN 4 bits]
+      below: [sdr]
+      where: {x: [60]}
+      factor: 1.045
+    - text: A trained policy decides far more cheaply than the convex baseline (sdr)
+      measure: time
+      above: [sdr]
+      below: [TD3]
+      where: {form: ["paper, unseen draws", "default, unseen draws"]}
+      at_least: 10
   mmwave_bits:
     - text: 2 bits are better than 1
       above: [DQN 2 bits]
       below: [DQN 1 bit]
-      cause:
-        paper, unseen draws: *unseen
     - text: 4 bits are better than 2
       above: [DQN 4 bits]
       below: [DQN 2 bits]
       cause:
         paper, fixed draws: The little that finer phases can gain is lost to four times as many choices.
-        paper, unseen draws: *unseen
     - text: 4 bits converge first
       measure: steps to converge
       above: [DQN 2 bits, DQN 1 bit]
       below: [DQN 4 bits]
-      cause:
-        paper, unseen draws: *unseen
   mmwave_agents:
     - text: DQN converges before TD3
       measure: steps to converge
       above: [TD3]
       below: [DQN 4 bits]
-      cause:
-        paper, unseen draws: *unseen
     - text: TD3 ends higher than DQN
       above: [TD3]
       below: [DQN 4 bits]
-      cause:
-        paper, unseen draws: *unseen
   mmwave_power:
     - text: TD3's rate rises with power
       along: x
       where: {series: &by_users ["TD3, K = 2", "TD3, K = 4", "TD3, K = 6"]}
-      cause:
-        paper, unseen draws: *unseen
     - text: At each power it rises with the number of users
       where: {series: *by_users}
-      cause:
-        paper, unseen draws: *unseen
   mmwave_users:
     - text: TD3's rate rises with the number of users
       along: x
       where: {series: &by_elements ["TD3, M = 20", "TD3, M = 60"]}
-      cause:
-        paper, unseen draws: *unseen
     - text: For each number of users it rises with M
       where: {series: *by_elements}
-      cause:
-        paper, unseen draws: *unseen
   mmwave_discount:
     - text: The discount has a small effect
       along: x
       above: [0.99]
       where: {series: [TD3]}
       within: 0.1
-      cause:
-        paper, unseen draws: *unseen
     - text: A discount of 0.99 is best
       along: x
       above: [0.99]
       where: {series: [TD3]}
       cause:
         paper, fixed draws: An action changes no later reward, so every discount has the same best policy.
-        paper, unseen draws: *unseen
   mmwave_decay:
     - text: The decay has a small effect
       along: x
       above: [1.0e-5]
       where: {series: [TD3]}
       within: 0.1
-      cause:
-        paper, unseen draws: *unseen
     - text: A decay of 1e-5 is best
       along: x
       above: [1.0e-5]
       where: {series: [TD3]}
       cause:
         paper, fixed draws: Over a few thousand updates the smaller decays hardly change the learning rate. What the paper's decay means is assumed.
-        paper, unseen draws: *unseen
   mmwave_delay:
     - text: The policy delay has a small effect
       along: x
       above: [2]
       where: {series: [TD3]}
       within: 0.1
-      cause:
-        paper, unseen draws: *unseen
   uav_schemes:
     - text: DDQN gets 1.58 times the rate of DQN
       above: [DDQN]

@@ -2,8 +2,6 @@ title: DQN's and TD3's learning, M = 60 (mmWave paper, Figure 6)
 paper: mmwave
 plot: curves
 axes:
-  form:
-    paper, fixed draws: {seeds: {standard: 6}}
   series:
     TD3: {agent: td3}
     DQN 4 bits: {agent: dqn, bits: 4}

@@ -2,8 +2,6 @@ title: DQN's learning at 1, 2 and 4 bits, M = 60 (mmWave paper, Figure 5)
 paper: mmwave
 plot: curves
 axes:
-  form:
-    paper, fixed draws: {seeds: {standard: 6}}
   series:
     DQN 4 bits: {agent: dqn, bits: 4}
     DQN 2 bits: {agent: dqn, bits: 2, variant: 1}

@@ -3,8 +3,6 @@ paper: mmwave
 plot: sweep
 x_label: elements of each surface, M
 axes:
-  form:
-    paper, fixed draws: {seeds: {standard: 6}}
   x:
     scenario.elements: {quick: [60, 120], standard: [20, 60, 120], full: [20, 40, 60, 80, 100, 120]}
   series:
@@ -17,3 +15,18 @@ axes:
     ao, 2 rounds: {method: ao, scenario.solver_rounds: 2, variant: 2}
     random_wmmse: {method: random_wmmse}
     random_zf: {method: random_zf}
+    # It takes seconds a draw, so it has few draws and a looser tolerance, and is not drawn.
+    sdr:
+      method: sdr
+      scenario.solver_tolerance: 1.0e-3
+      samples: 64
+      drawn: false
+      needs: cvxpy
+      only: [standard, full]
+exceptions:
+  - where: {series: [sdr], x: [120]}
+    fields: {samples: 8}
+  - where: {series: [sdr], x: [40, 80, 100]}
+    fields: {only: []}
+  - where: {series: [sdr], form: ["paper, fixed draws"]}
+    fields: {samples: 1}

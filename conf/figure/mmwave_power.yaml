@@ -4,8 +4,6 @@ plot: sweep
 x_label: transmit power (dBm)
 fields: {scenario.elements: 20}
 axes:
-  form:
-    paper, fixed draws: {seeds: {standard: 3}}
   x:
     scenario.power_dbm: {quick: [30, 45], standard: [20, 30, 45], full: [20, 25, 30, 35, 40, 45]}
   series:

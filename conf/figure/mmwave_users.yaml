@@ -4,8 +4,6 @@ paper: mmwave
 plot: sweep
 x_label: users, K
 axes:
-  form:
-    paper, fixed draws: {seeds: {standard: 3}}
   x:
     scenario.users: {quick: [2, 4], standard: [2, 4, 6], full: [2, 4, 6]}
   series:

@@ -3,8 +3,6 @@ note: The flights drawn are the first seed's, and the claims are about all seeds
 paper: uav
 plot: flights
 axes:
-  form:
-    paper: {seeds: {standard: 5}}
   series:
     aligned: {agent: ddqn}
     random phases: {agent: ddqn, scenario.phases: random}

@@ -9,8 +9,6 @@ axes:
   setting:
     physical gain: {only: [quick, standard, full]}
     blocked: {only: [standard, full]}
-  form:
-    paper: {seeds: {standard: 5}}
   series:
     DDQN: {agent: ddqn}
     DQN: {agent: dqn}
@@ -22,8 +20,3 @@ exceptions:
     # The mended form is slow to train, so it gets the setting in which the schemes can differ.
     - where: {setting: [physical gain, blocked], form: [mended]}
       fields: {only: []}
-    # Five seeds cannot decide the stated factors in these cells.
-    - where: {setting: [physical gain], form: [paper], series: [DDQN, DQN]}
-      fields: {seeds: 10}
-    - where: {setting: [gain +3 dB], form: [paper], series: [DDQN, "DDQN, random phases"]}
-      fields: {seeds: 16}

@@ -1,6 +1,7 @@
 label: reward (bit/s/Hz)
 fields:
   scenario: secure
+  best_solver: best_beam
   # No figure shows the short rules, so little is spent on them.
   agent.rule_rounds: 1
   agent.pruning_episodes: 128

@@ -1,6 +1,7 @@
 label: secrecy rate (bit/s/Hz)
 fields:
   scenario: uav
+  best_solver: dp
   samples: 8
   scenario.slots: {quick: 300}
 axes:

@@ -8,7 +8,9 @@ from ris_jax.experiments.formats import read_json
 from ris_jax.experiments.progress import Progress
 from ris_jax.experiments.writing import LEDGER, adopt, make_folder, require_free
 from ris_jax.fields import Count, InputError, Natural, checked
-from ris_jax.figures.plan import Figure, plan_figures
+from ris_jax.figures.claims import judge_all, wanted_runs
+from ris_jax.figures.claims_files import write_claims
+from ris_jax.figures.plan import Figure, Run, plan_figures
 from ris_jax.figures.runs import make_runs, pieces, unfinished
 from ris_jax.figures.workers import run_workers
 from ris_jax.presets import preset_names
@@ -36,16 +38,22 @@ def figure(
     progress, runs = Progress(quiet), [run for one in figures for run in one.runs]
     make_folder(folder)
     _require_free(folder, figures, name)
+
+    def wanted() -> list[Run]:
+        return (
+            runs + wanted_runs(figures) if name == "all" and figures[0].budget.converges else runs
+        )
+
     if checked("worker", worker, Natural | None) is not None:
-        make_runs(runs, progress)
+        make_runs(wanted, progress)
         return folder
-    missing = unfinished(runs)
-    progress.say(f"{len(missing)} of {len({run.folder for run in runs})} runs are still to make")
+    missing = unfinished(known := wanted())
+    progress.say(f"{len(missing)} of {len({run.folder for run in known})} runs are still to make")
     usual = core_count() if on_cpu() else 1
     workers = min(workers or usual, len(pieces(missing)))
     if workers > 1:
         run_workers(workers, str(name), figures[0].budget, folder, quiet)
-    make_runs(runs, progress, wait=True)
+    make_runs(wanted, progress, wait=True)
     return draw(folder, figures, name, progress)
 
 
@@ -62,8 +70,6 @@ def planned(
 def draw(folder: Path, figures: list[Figure], name: str | None, progress: Progress) -> Path:
     """Draw from the runs that are there. One that is not holds back only its own figures."""
     # Imported late, so that workers do not load matplotlib.
-    from ris_jax.figures.claims import judge_all
-    from ris_jax.figures.claims_files import write_claims
     from ris_jax.figures.plots import PLOTS
 
     failures = []

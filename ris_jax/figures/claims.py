@@ -1,67 +1,27 @@
 """The papers' claims, as listed in ``conf/claims``, measured on the figures' own runs."""
 
-import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from ris_jax import physics
-from ris_jax.experiments.statistics import interval, paired_difference
+from ris_jax.experiments.statistics import interval
 from ris_jax.figures import verdicts
-from ris_jax.figures.data import MEASURES
-from ris_jax.figures.plan import Budget, Cell, Figure
+from ris_jax.figures.evidence import Claim, Comparison, weigh
+from ris_jax.figures.plan import Cell, Figure, Run
 from ris_jax.figures.verdicts import Estimate, Verdict
 from ris_jax.presets import read_preset
 
 ROUNDED_DRAWS, ROUNDED_ELEMENTS = 256, 4096
 NOT_CONVERGED = "Nothing converges at this budget."
-NO_SUCH_POINT = "This budget lacks the point."
+NO_SUCH_POINT = "This budget lacks the point, or it needs the extra convex."
+UNFINISHED = "Some of its runs are unfinished."
 TOO_WIDE = "The interval is too wide; it needs more seeds."
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Claim:
-    """Comparisons between cells that differ `along` one axis, all of which must come out."""
-
-    text: str
-    along: str = "series"
-    above: Sequence[Any] = ()
-    below: Sequence[Any] = ()
-    """Each of `above` is compared with each of `below`, which defaults to all other labels. With
-    neither, each label is compared with the one before it."""
-    where: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
-    measure: str = "rate"
-    lead_over: str | None = None
-    """Compare the leads over this series, by their difference."""
-    factor: float | None = None
-    at_least: float | None = None
-    within: float | None = None
-    """With none of these three, the claim is only that the ratio is above 1."""
-    cause: str | Mapping[str, str] = ""
-    """The likely cause if it does not hold, or one for each label of a setting or form."""
-
-    @property
-    def stated(self) -> str:
-        """The paper's value, in the terms of the measured one."""
-        if self.within:
-            return f"{1 - self.within:g} to {1 + self.within:g}"
-        if self.at_least:
-            return f"at least {self.at_least:g}"
-        return f"{self.factor:g}" if self.factor else f"above {0 if self.lead_over else 1}"
-
-    def verdict(self, measured: Estimate) -> Verdict:
-        """On one comparison."""
-        if self.factor:
-            return verdicts.of_value(measured, self.factor)
-        if self.at_least:
-            return verdicts.of_minimum(measured, self.at_least)
-        if self.within:
-            return verdicts.of_similarity(measured, self.within)
-        return verdicts.of_order(measured, 0 if self.lead_over else 1)
+UNLEARNED = "Training gains next to nothing here."
 
 
 class Finding(NamedTuple):
@@ -77,67 +37,55 @@ class Finding(NamedTuple):
     high: float
     verdict: Verdict
     likely_cause: str
+    seeds: int = 0
 
 
 def judge_all(figures: Sequence[Figure]) -> list[Finding]:
     """Every claim that rests on these figures' runs, and those that need no run."""
-    listed = read_preset("claims", "papers")
-    found = [
-        finding
-        for figure in figures
-        for claim in listed["by_figure"].get(figure.name, [])
-        for finding in judge(figure, Claim(**claim))
+    found = [finding for figure, claim in _listed(figures) for finding in judge(figure, claim)]
+    return found + [_rounding_loss(**one) for one in read_preset("claims", "papers")["rounding"]]
+
+
+def wanted_runs(figures: Sequence[Figure]) -> list[Run]:
+    """Those that the claims need next, given the runs that are finished."""
+    return [
+        run
+        for figure, claim in _listed(figures)
+        for _, cells in _conditions(figure, claim)
+        for run in weigh(figure, claim, cells)[1]
     ]
-    return found + [_rounding_loss(**claim) for claim in listed["rounding"]]
 
 
 def judge(figure: Figure, claim: Claim) -> Iterator[Finding]:
     """The claim in each of the figure's settings and forms, by its weakest comparison."""
-    axes = [axis for axis in ("setting", "form") if axis != claim.along]
-    for labels in itertools.product(*(claim.where.get(a, figure.labels(a)) for a in axes)):
-        cells = figure.where(**dict(zip(axes, labels, strict=True)))
-        if not cells:
-            continue
-        pairs = list(_pairs(claim, cells))
+    for labels, cells in _conditions(figure, claim):
         head = figure.name, claim.text, ", ".join(filter(None, labels))
-        if not pairs:
+        each, missing = weigh(figure, claim, cells)
+        if not each:
             nothing = Estimate(math.nan, math.nan, math.nan)
-            yield Finding(*head, "", claim.stated, *nothing, Verdict.UNDECIDED, NO_SUCH_POINT)
+            why = UNFINISHED if missing else NO_SUCH_POINT
+            yield Finding(*head, "", claim.stated, *nothing, Verdict.UNDECIDED, why)
             continue
-        measured = [_compare(figure, claim, *pair) for pair in pairs]
-        each = list(map(claim.verdict, measured))
-        margins = [-abs(one.value - 1) if claim.within else one.value for one in measured]
-        part = verdicts.weakest(each, margins)
-        cause = claim.cause
-        if not isinstance(cause, str):
-            cause = " ".join(cause[label] for label in labels if label in cause)
-        outcome = _explained(each[part], cause, figure.budget)
-        yield Finding(
-            *head, _describe(claim, *pairs[part]), claim.stated, *measured[part], *outcome
-        )
+        margins = [-abs(x.measured[0] - 1) if claim.within else x.measured[0] for x in each]
+        part = each[verdicts.weakest([one.verdict for one in each], margins)]
+        verdict, why = part.verdict, _cause(claim, labels, part, bool(missing))
+        if not figure.budget.converges:
+            verdict, why = Verdict.UNDECIDED, NOT_CONVERGED
+        seeds = max(sum(run.experiment.settings.seeds for run in cell.runs) for cell in part.pair)
+        compared = _describe(claim, *part.pair)
+        yield Finding(*head, compared, claim.stated, *part.measured, verdict, why, seeds)
 
 
-def _pairs(claim: Claim, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell]]:
-    kept = [cell for cell in cells if all(cell.at[a] in ok for a, ok in claim.where.items())]
-    # A series with an x axis of its own is a learning curve, which counts by its end.
-    has_x = all(cell.at["x"] != "" for cell in cells)
-    lines: dict[Any, dict[Any, Cell]] = {}
-    for cell in kept:
-        others = [cell.at[a] for a in cell.at if a != claim.along and (has_x or a != "x")]
-        lines.setdefault(tuple(others), {})[cell.at[claim.along]] = cell
-    for line in lines.values():
-        below = claim.below or [label for label in line if label not in claim.above]
-        chosen = itertools.product(below, claim.above) if claim.above else itertools.pairwise(line)
-        yield from ((line[high], line[low]) for low, high in chosen if {low, high} <= set(line))
+def _listed(figures: Sequence[Figure]) -> list[tuple[Figure, Claim]]:
+    listed = read_preset("claims", "papers")["by_figure"]
+    return [(one, Claim(**claim)) for one in figures for claim in listed.get(one.name, [])]
 
 
-def _compare(figure: Figure, claim: Claim, *pair: Cell) -> Estimate:
-    measure = MEASURES[claim.measure]
-    if not claim.lead_over:
-        return verdicts.ratio(*map(measure, pair))
-    rivals = (figure.where(setting=cell.at["setting"], series=claim.lead_over)[-1] for cell in pair)
-    leads = (measure(cell) - measure(rival) for cell, rival in zip(pair, rivals, strict=True))
-    return Estimate(*paired_difference(*leads))
+def _conditions(figure: Figure, claim: Claim) -> Iterator[tuple[tuple[str, ...], list[Cell]]]:
+    axes, every = [axis for axis in ("setting", "form") if axis != claim.along], figure.with_undrawn
+    for labels in itertools.product(*(claim.where.get(a, figure.labels(a)) for a in axes)):
+        if cells := every.where(**dict(zip(axes, labels, strict=True))):
+            yield labels, cells
 
 
 def _describe(claim: Claim, high: Cell, low: Cell) -> str:
@@ -148,12 +96,15 @@ def _describe(claim: Claim, high: Cell, low: Cell) -> str:
     return f"{quantity}: {high.at[claim.along]} {sign} {low.at[claim.along]}{suffix}"
 
 
-def _explained(verdict: Verdict, cause: str, budget: Budget | None = None) -> tuple[Verdict, str]:
-    if budget and not budget.converges:
-        return Verdict.UNDECIDED, NOT_CONVERGED
-    if verdict == Verdict.UNDECIDED:
-        return verdict, f"{TOO_WIDE} {cause}".strip()
-    return verdict, "" if verdict == Verdict.HOLDS else cause
+def _cause(claim: Claim, labels: Sequence[str], part: Comparison, waits: bool) -> str:
+    if part.verdict == Verdict.HOLDS:
+        parts = []
+    elif isinstance(claim.cause, str):
+        parts = [claim.cause]
+    else:
+        parts = [claim.cause.get(label, "") for label in labels]
+    undecided = (UNFINISHED if waits else TOO_WIDE) * (part.verdict == Verdict.UNDECIDED)
+    return " ".join(filter(None, [undecided, UNLEARNED * part.learns_nothing, *parts]))
 
 
 def _rounding_loss(text: str, bits: int, loss_db: float, cause: str = "") -> Finding:
@@ -162,6 +113,7 @@ def _rounding_loss(text: str, bits: int, loss_db: float, cause: str = "") -> Fin
     kept = physics.abs2((physics.quantize(wanted, bits) * wanted.conj()).mean(1))
     mean, least, most = -10 * np.log10(interval(np.asarray(kept)[None]))
     measured = Estimate(float(mean), float(most), float(least))
-    outcome = _explained(verdicts.of_value(measured, loss_db, no_effect=0), cause)
+    verdict = verdicts.of_value(measured, loss_db, no_effect=0)
+    outcome = verdict, cause * (verdict != Verdict.HOLDS)
     condition = f"{ROUNDED_ELEMENTS} elements"
     return Finding("", text, condition, "loss in dB", f"{loss_db:g}", *measured, *outcome)

@@ -10,7 +10,8 @@ from ris_jax.figures.claims import Finding
 from ris_jax.figures.plan import Figure
 from ris_jax.figures.verdicts import Verdict
 
-COLUMNS = "Condition", "Weakest comparison", "Paper", "Measured (95%)", "Verdict", "Likely cause"
+COLUMNS: tuple[str, ...] = ("Condition", "Weakest comparison", "Paper", "Measured (95%)", "Seeds")
+COLUMNS += ("Verdict", "Likely cause")
 
 
 def write_claims(folder: Path, figures: Sequence[Figure], findings: Sequence[Finding]) -> None:
@@ -54,8 +55,8 @@ def _tables(findings: Sequence[Finding]) -> Iterator[str]:
     for claim, rows in itertools.groupby(findings, lambda finding: finding.claim):
         yield from ("", f"**{claim}**", "", _row(COLUMNS), _row(["---"] * len(COLUMNS)))
         for one in rows:
-            cells = one.condition, one.compared, one.paper, _measured(one), one.verdict
-            yield _row([*cells, one.likely_cause])
+            cells = one.condition, one.compared, one.paper, _measured(one), str(one.seeds or "")
+            yield _row([*cells, one.verdict, one.likely_cause])
 
 
 def _measured(one: Finding) -> str:

@@ -60,6 +60,17 @@ def steps_to_converge(cell: Cell) -> np.ndarray:
     return _joined(cell, one)
 
 
+def share_learned(cell: Cell) -> np.ndarray:
+    """How far the later half of each seed's validations lies from its first to the best solver."""
+    assert cell.yardstick
+    first = _joined(cell, lambda run: _curve(run)[1][:, :1])
+    later = _joined(cell, lambda run: np.array_split(_curve(run)[1], 2, 1)[1].mean(1)[:, None])
+    best = scores(cell.yardstick)
+    room = best - first if cell.draw_each else best.mean() - first.mean()
+    # With no room there is nothing left to learn.
+    return np.divide(later - first, room, out=np.ones_like(first), where=room > 0)
+
+
 def seconds(cell: Cell) -> np.ndarray:
     """The time from a problem to its design or flight."""
     return _joined(
@@ -101,7 +112,7 @@ def _joined(cell: Cell, read: Callable[[Run], object]) -> np.ndarray:
 
 def _band(cell: Cell, values: np.ndarray) -> tuple[float, float, float]:
     """A few fixed draws differ far more than methods do, so their band is for those draws."""
-    if not cell.yardstick:
+    if not (cell.draw_each and cell.yardstick):
         return interval(values)
     best = scores(cell.yardstick)
     mean, low, high = np.multiply(paired_ratio(values, best), best.mean()).tolist()

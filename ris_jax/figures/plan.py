@@ -6,16 +6,18 @@ mapping from budgets to values. The field `experiment` stands for those of that 
 """
 
 import dataclasses
+import functools
+import importlib.util
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from ris_jax.experiments.config import configure
 from ris_jax.experiments.experiment import Experiment
 from ris_jax.experiments.folder import Shelf
 from ris_jax.experiments.plans import Plan
-from ris_jax.fields import Config, Count, Positive, require_known
+from ris_jax.fields import Config, Count, Natural, Positive, require_known
 from ris_jax.presets import merged, preset_names, read_preset
 
 AXES = ("setting", "form", "x", "series")
@@ -38,6 +40,8 @@ class Budget(Config):
     validations: Count
     """Points of a learning curve."""
     converges: bool = True
+    doublings: Natural = 0
+    """How often the seeds of an undecided comparison are doubled."""
 
 
 class Run(NamedTuple):
@@ -56,10 +60,17 @@ class Cell(NamedTuple):
     variant: int
     """Tells apart the lines of one method."""
     runs: list[Run]
-    draw_each: bool = False
+    draw_each: bool
     """Whether each run is on a fixed draw of its own."""
+    doubled: "Callable[[], Cell]"
+    """Plans it with twice the seeds."""
     yardstick: "Cell | None" = None
-    """If so, the best solver on those draws."""
+    """The best solver on its draws, for an agent or for fixed draws."""
+
+    @property
+    def learns(self) -> bool:
+        """Whether its method is an agent."""
+        return self.runs[0].experiment.agent is not None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -76,12 +87,19 @@ class Figure:
     log_x: bool = False
     budget: Budget
     cells: list[Cell]
+    undrawn: list[Cell]
+    """Those that only its claims read."""
 
     @property
     def runs(self) -> list[Run]:
-        """Every run that it reads."""
-        cells = [*self.cells, *(cell.yardstick for cell in self.cells if cell.yardstick)]
-        return [run for cell in cells for run in cell.runs]
+        """Every run that its picture reads."""
+        yardsticks = [cell.yardstick for cell in self.cells if cell.draw_each and cell.yardstick]
+        return [run for cell in self.cells + yardsticks for run in cell.runs]
+
+    @property
+    def with_undrawn(self) -> Self:
+        """As its claims see it."""
+        return dataclasses.replace(self, cells=self.cells + self.undrawn, undrawn=[])
 
     def labels(self, axis: str) -> list[Any]:
         """An axis's labels, in order."""
@@ -103,14 +121,16 @@ def plan_figures(name: str, budget_name: str, out: Path) -> list[Figure]:
         config = _at_budget(
             merged(read_preset("figure_defaults", own.pop("paper")), own), budget.name
         )
-        exceptions, cells = config.pop("exceptions", []), []
+        exceptions, config["cells"], config["undrawn"] = config.pop("exceptions", []), [], []
         for at, fields in _points(config.pop("fields"), config.pop("axes"), budget.name):
             for exception in exceptions:
                 if all(at[axis] in labels for axis, labels in exception["where"].items()):
                     fields |= exception["fields"]
-            if budget.name in fields.pop("only", [budget.name]):
+            installed = importlib.util.find_spec(fields.pop("needs", "ris_jax"))
+            if installed and budget.name in fields.pop("only", [budget.name]):
+                cells = config["cells" if fields.pop("drawn", True) else "undrawn"]
                 cells.append(_cell(at, fields, budget, shelf))
-        figures.append(Figure(name=one, budget=budget, cells=cells, **config))
+        figures.append(Figure(name=one, budget=budget, **config))
     return figures
 
 
@@ -144,9 +164,9 @@ def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, shelf: S
         fields = _flat(read_preset("experiment", fields.pop("experiment"))) | fields
     method, variant = fields.pop("method", fields.get("agent")), fields.pop("variant", 0)
     seeds, length = range(fields.pop("seeds", budget.seeds)), fields.pop("length", budget.length)
-    seed_field, best = fields.pop("seed_field", None), fields.pop("draw_for_each_seed", None)
-    learns = "agent" in fields
-    if best:
+    seed_field, draw_each = fields.pop("seed_field", None), fields.pop("draw_for_each_seed", False)
+    learns, best = "agent" in fields, fields.pop("best_solver")
+    if draw_each:
         repeats = [{"seed": seed} for seed in seeds]
     elif learns and budget.side_by_side:
         repeats = [{"seeds": len(seeds)}]
@@ -155,7 +175,7 @@ def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, shelf: S
     else:
         repeats = [{seed_field: seed} for seed in seeds] if seed_field else [{}]
 
-    def solves(method: str, without: tuple[str, ...]) -> list[Run]:
+    def solves(method: str, without: tuple[str, ...], repeats: list[Any]) -> list[Run]:
         kept = {name: value for name, value in fields.items() if not name.startswith(without)}
         every = (_nested(kept | own | {"methods": [method]}) for own in repeats)
         return [_placed(configure(learns=False, **one), shelf) for one in every]
@@ -163,11 +183,14 @@ def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, shelf: S
     if learns:
         runs = [_placed(_training(fields | own, length, budget), shelf) for own in repeats]
     else:
-        runs = solves(method, TRAINING_ONLY)
-    if not best:
-        return Cell(at, method, variant, runs)
-    at_its_best = solves(best, (*TRAINING_ONLY, "agent", "bits", "scenario.solver_"))
-    return Cell(at, method, variant, runs, True, Cell(at, best, 0, at_its_best, True))
+        runs = solves(method, TRAINING_ONLY, repeats)
+    doubled = functools.partial(_cell, at, {**given, "seeds": 2 * len(seeds)}, budget, shelf)
+    cell = Cell(at, method, variant, runs, draw_each, functools.cache(doubled))
+    if not (draw_each or learns):
+        return cell
+    limits = (*TRAINING_ONLY, "agent", "bits", "scenario.solver_")
+    at_its_best = solves(best, limits, repeats if draw_each else [{}])
+    return cell._replace(yardstick=cell._replace(method=best, variant=0, runs=at_its_best))
 
 
 def _training(fields: Mapping[str, Any], length: float, budget: Budget) -> Experiment:

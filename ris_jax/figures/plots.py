@@ -44,8 +44,7 @@ def curves(stem: Path, figure: Figure) -> None:
 
     def draw(axes: Any, cells: Sequence[Cell]) -> list[data.Point]:
         first = cells[0]
-        learns = first.runs[0].experiment.agent
-        points = data.curve(first) if learns else [data.point(cell) for cell in cells]
+        points = data.curve(first) if first.learns else [data.point(cell) for cell in cells]
         if points[0].x == "":
             _level(axes, first, points[0])
             return points
@@ -145,7 +144,7 @@ def _line(axes: Any, cell: Cell, points: Sequence[data.Point], **options: Any) -
     x, mean, low, high = map(np.array, zip(*points, strict=True))
     look = style.method_style(cell.method, cell.variant)
     # Where a solver and an agent coincide, the solver's larger marker shows around the agent's.
-    options |= {"zorder": 3} if cell.runs[0].experiment.agent else {"markersize": 6}
+    options |= {"zorder": 3} if cell.learns else {"markersize": 6}
     axes.plot(x, mean, label=cell.at["series"], **look, **options)
     # No mean here is negative, whatever a few seeds' interval allows.
     axes.fill_between(x, np.maximum(low, 0), high, color=look["color"], alpha=0.15, linewidth=0)

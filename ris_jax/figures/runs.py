@@ -7,7 +7,7 @@ so local workers and cluster jobs need no other coordination.
 import contextlib
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from ris_jax.experiments.progress import Progress
 from ris_jax.experiments.writing import locked
 from ris_jax.fields import InputError
 from ris_jax.figures.plan import Run
+
+LOCKS = ".locks"
 
 
 def unfinished(runs: Iterable[Run]) -> list[Run]:
@@ -35,28 +37,45 @@ def pieces(runs: Iterable[Run]) -> dict[Path, list[Run]]:
         scenario, agent, settings = run.experiment
         layout = f"{jax.tree.structure((scenario, agent))} {settings.methods}"
         name = hashlib.sha256(layout.encode()).hexdigest()[:16]
-        groups.setdefault(run.folder.parent / ".locks" / name, []).append(run)
+        groups.setdefault(run.folder.parent / LOCKS / name, []).append(run)
     return groups
 
 
-def make_runs(runs: Iterable[Run], progress: Progress, wait: bool = False) -> None:
-    """Finish these runs, passing over those that fail, and without `wait` those that are held."""
-    for lock, piece in pieces(unfinished(runs)).items():
-        with contextlib.suppress(BlockingIOError), locked(lock, wait):
-            for run in unfinished(piece):
-                try:
+def make_runs(wanted: Callable[[], Iterable[Run]], progress: Progress, wait: bool = False) -> None:
+    """Finish the `wanted` runs, and then any that it wants in view of those.
+
+    Passes over those that fail, and without `wait` those that another process is making.
+    """
+    tried: set[Path] = set()
+
+    def make_piece(piece: Iterable[Run], wait: bool) -> None:
+        for run in unfinished(piece):
+            lock = run.folder.parent / LOCKS / run.folder.name
+            with contextlib.suppress(BlockingIOError), locked(lock, wait):
+                if unfinished([run]):
                     _make(run, progress)
-                except InputError as error:
-                    progress.warn(f"{run.folder} failed: {error}")
-            # A whole build compiles more programs than one process can keep mapped.
-            jax.clear_caches()
+        # A whole build compiles more programs than one process can keep mapped.
+        jax.clear_caches()
+
+    while left := pieces(run for run in unfinished(wanted()) if run.folder not in tried):
+        tried.update(run.folder for piece in left.values() for run in piece)
+        for lock in list(left):
+            with contextlib.suppress(BlockingIOError), locked(lock):
+                make_piece(left.pop(lock), wait)
+        # With no piece of its own left, it helps with the others' from their ends.
+        for piece in left.values():
+            make_piece(reversed(piece), wait)
 
 
 def _make(run: Run, progress: Progress) -> None:
     (scenario, agent, settings), began = run.experiment, time.monotonic()
     fields: dict[str, Any] = settings.fields() | {"out": run.folder, "lean": True, "quiet": True}
-    if agent:
-        api.train(scenario, agent, **fields)
+    try:
+        if agent:
+            api.train(scenario, agent, **fields)
+        else:
+            api.solve(scenario, **{k: v for k, v in fields.items() if k not in TRAINING_FIELDS})
+    except InputError as error:
+        progress.warn(f"{run.folder} failed: {error}")
     else:
-        api.solve(scenario, **{k: v for k, v in fields.items() if k not in TRAINING_FIELDS})
-    progress.say(f"made {run.folder} in {time.monotonic() - began:.0f} s")
+        progress.say(f"made {run.folder} in {time.monotonic() - began:.0f} s")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ris_jax.experiments.statistics import paired_ratio
+from ris_jax.experiments.statistics import interval, paired_ratio
 
 ROUNDING = 0.1
 """A stated effect is matched to within this share of itself."""
@@ -22,6 +22,7 @@ class Verdict(enum.StrEnum):
 
     FAILS = "does not hold"
     UNDECIDED = "budget too small to tell"
+    UNLEARNED = "agents learn nothing"
     DIRECTION = "holds in direction only"
     HOLDS = "holds"
 
@@ -33,15 +34,28 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def narrowed(self, width: float) -> "Estimate":
+        """With an interval so many times as wide."""
+        if self.low == self.high:
+            return self
+        return Estimate(*(self.value + width * (end - self.value) for end in self))
 
-def ratio(values: np.ndarray, reference: np.ndarray) -> Estimate:
+
+def ratio(values: np.ndarray, reference: np.ndarray, error: float = 0.05) -> Estimate:
     """Of the means of two positive quantities. The interval is symmetric in the logarithm."""
     if not (values.mean() > 0 and reference.mean() > 0):
         exact = 1.0 if values.mean() == reference.mean() else math.inf if values.mean() > 0 else 0.0
         return Estimate(exact, exact, exact)
-    value, _, high = paired_ratio(values, reference)
+    value, _, high = paired_ratio(values, reference, error)
     spread = math.exp(high / value - 1)
     return Estimate(value, value / spread, value * spread)
+
+
+def ratio_by_draw(values: np.ndarray, reference: np.ndarray, error: float = 0.05) -> Estimate:
+    """The geometric mean of each draw's own ratio, in which the draw's strength cancels."""
+    if min(values.min(), reference.min()) <= 0:
+        return ratio(values, reference, error)
+    return Estimate(*map(math.exp, interval(np.log(values / reference), error)))
 
 
 def of_order(measured: Estimate, no_effect: float = 1.0) -> Verdict:

@@ -9,6 +9,7 @@ import ris_jax
 from ris_jax.cli.main import main
 from ris_jax.experiments.folder import RESULT
 from ris_jax.experiments.writing import locked
+from ris_jax.figures import runs
 from ris_jax.figures.building import planned
 from ris_jax.presets import USER_FOLDERS
 
@@ -17,11 +18,21 @@ def finished_at(folder):
     return {path.parent: path.stat().st_mtime_ns for path in folder.rglob(RESULT)}
 
 
+def test_runs_that_results_call_for_are_made_and_a_held_piece_is_shared(tmp_path, monkeypatch):
+    (figure,) = planned("mmwave_delay", "quick", tmp_path)[1]
+    (lock, (first, second, third, *_)), *_ = runs.pieces(figure.runs).items()
+    made = []
+    monkeypatch.setattr(runs, "_make", lambda run, _: made.append(run))
+    with locked(lock), locked(lock.with_name(first.folder.name)):
+        runs.make_runs(lambda: [first, second, *[third] * len(made)], None)
+    assert made == [second, third]
+
+
 # One form, with the solver that compiles soonest.
 SMALLER = """
 axes:
   form:
-    paper, fixed draws: {draw_for_each_seed: random_zf}
+    paper, fixed draws: {best_solver: random_zf}
     paper, unseen draws: {only: []}
   series:
     ao_multistart: {method: random_zf}

@@ -3,14 +3,16 @@
 import csv
 import dataclasses
 import math
+import sys
 
 import numpy as np
 import pytest
 
 from ris_jax.experiments import folder as files
 from ris_jax.experiments import writing
-from ris_jax.figures.claims import Claim, judge, judge_all
+from ris_jax.figures.claims import judge, judge_all, wanted_runs
 from ris_jax.figures.claims_files import write_claims
+from ris_jax.figures.evidence import Claim, weigh
 from ris_jax.figures.plan import plan_figures
 from ris_jax.figures.plots import PLOTS
 from ris_jax.figures.runs import pieces, unfinished
@@ -21,11 +23,12 @@ from ris_jax.report.style import method_style
 WORTH = {"td3": 1.307, "dqn": 0.5, "random_zf": 0.01, "ddqn": 1.58, "ppo_cdt": 2.0}
 
 
-def make_up(run, method):
+def make_up(run, factor=1.0, start=0.0):
     """Rates in proportion to `WORTH`, the elements and the draw, reached halfway through."""
     scenario, agent, settings = run.experiment
-    draws = np.linspace(1, 3, run.experiment.sample_count) * (1 + run.experiment.test_seed)
-    rates = WORTH.get(method, 1.0) * scenario.elements * draws[None]
+    method = agent.name if agent else settings.methods[0]
+    draws = np.resize([2.0, 2, 1, 3], run.experiment.sample_count) * (1 + run.experiment.test_seed)
+    rates = factor * WORTH.get(method, 1.0) * scenario.elements * draws[None]
     writing.make_folder(run.folder)
     writing.write_npz(run.folder / files.SCORES, {f"{method}_{scenario.metrics[0].name}": rates})
     # It hovers 30 m from the last user, or with random phases 90 m.
@@ -34,7 +37,7 @@ def make_up(run, method):
     flight |= {"user": np.zeros(2, int), "duration": np.ones(2)}
     writing.write_npz(run.folder / files.SOLUTION, {f"{method}_{k}": v for k, v in flight.items()})
     halfway = 100 if method == "td3" else 50
-    shares = {0: 0.0, halfway // 2: 0.5, halfway: 0.95, 400: 1.0}
+    shares = {0: start, halfway // 2: 0.5, halfway: 0.95, 400: 1.0}
     curve = [{"step": k, f"seed_{settings.seed}": v * rates.mean()} for k, v in shares.items()]
     writing.write_csv(run.folder / f"{files.CURVE}.csv", curve)
     methods = {method: {"seconds_per_sample": 1.0 if agent else 4.0}}
@@ -47,11 +50,10 @@ def make_up(run, method):
 @pytest.fixture(scope="module")
 def figures(tmp_path_factory):
     planned = plan_figures("all", "standard", tmp_path_factory.mktemp("figures"))
-    cells = [one for f in planned for c in f.cells for one in (c, c.yardstick) if one]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("os.fsync", lambda _: None)
-        for run, method in {r.folder: (r, c.method) for c in cells for r in c.runs}.values():
-            make_up(run, method)
+        for run in unfinished([*(r for f in planned for r in f.runs), *wanted_runs(planned)]):
+            make_up(run)
     return {figure.name: figure for figure in planned}
 
 
@@ -87,7 +89,7 @@ def test_every_claim_finds_its_cells_and_names_no_label_that_is_not_there(figure
     assert not any(math.isnan(one.measured) for one in findings)
     for name, claims in read_preset("claims", "papers")["by_figure"].items():
         for claim in (Claim(**fields) for fields in claims):
-            assert {*claim.above, *claim.below} <= set(figures[name].labels(claim.along))
+            assert {*claim.above, *claim.below} <= {*figures[name].with_undrawn.labels(claim.along)}
             causes = () if isinstance(claim.cause, str) else claim.cause
             assert set(causes) <= {*figures[name].labels("form"), *figures[name].labels("setting")}
 
@@ -100,6 +102,45 @@ def test_a_budget_that_does_not_converge_gives_no_verdict(figures):
     assert found[0].measured == pytest.approx(1.307 / 0.5)
 
 
+@pytest.mark.parametrize(
+    ("lead", "noise", "start", "seeds", "verdict"),
+    [
+        (0.5, 0.01, 0.0, 3, Verdict.HOLDS),
+        (0.5, 0.15, 0.0, 6, Verdict.HOLDS),
+        (0.2, 0.15, 0.0, 12, Verdict.HOLDS),
+        (0.0, 0.15, 0.0, 6, Verdict.UNDECIDED),
+        (0.0, 0.15, 1.0, 3, Verdict.UNLEARNED),
+        (0.5, 0.01, 1.0, 3, Verdict.HOLDS),
+    ],
+)
+def test_seeds_double_until_it_is_decided_or_nothing_is_learned(
+    tmp_path, lead, noise, start, seeds, verdict
+):
+    (figure,) = plan_figures("mmwave_delay", "standard", tmp_path)
+    claim = Claim(text="", along="x", above=[3], below=[2], where={"series": ["TD3"]})
+    cells = figure.where(form="paper, unseen draws")
+    while wanted := weigh(figure, claim, cells)[1]:
+        for run in wanted:
+            _, agent, settings = run.experiment
+            own = 1 + lead * (agent.delay == 3) + noise * (-1) ** settings.seed if agent else 4
+            make_up(run, own, start)
+    fixed, unseen = judge(figure, claim)
+    assert (unseen.seeds, unseen.verdict) == (seeds, verdict)
+    assert len(list(tmp_path.rglob(files.RESULT))) == 2 * seeds + 1
+    assert ("next to nothing" in unseen.likely_cause) == bool(start)
+    assert "unfinished" in fixed.likely_cause
+
+
+def test_a_fixed_draw_is_the_same_for_every_power_resolution_and_method(figures):
+    cells = [
+        *figures["mmwave_elements"].with_undrawn.where(form="paper, fixed draws", x=20),
+        *figures["mmwave_power"].where(form="paper, fixed draws", series="TD3, K = 4"),
+    ]
+    assert {cell.method for cell in cells} >= {"td3", "dqn", "ao", "sdr"}
+    for cell in cells:
+        assert [run.experiment.scenario.channel_seed for run in cell.doubled().runs] == [*range(8)]
+
+
 def test_the_files_hold_every_finding(figures, findings, tmp_path):
     write_claims(tmp_path, list(figures.values()), findings)
     with (tmp_path / "claims.csv").open(encoding="utf-8") as file:
@@ -110,7 +151,7 @@ def test_the_files_hold_every_finding(figures, findings, tmp_path):
     overview = [line for line in page.partition("\n## ")[0].splitlines() if line.startswith("| [")]
     assert len(overview) == len({one.claim for one in findings})
     (row,) = (line for line in overview if "4 bits loses" in line)
-    assert row.endswith("|  | 4096 elements |  |  |")
+    assert row.endswith("|  | 4096 elements |  |  |  |")
 
 
 @pytest.mark.parametrize(
@@ -153,6 +194,12 @@ def test_the_other_budgets_have_their_points(budget, sizes, width, tmp_path):
     (figure,) = plan_figures("uav_elements", budget, tmp_path)
     assert len(figure.labels("x")) == sizes
     assert figure.where(form="default")[0].runs[0].experiment.agent.environments == width
+
+
+def test_without_cvxpy_the_other_claims_are_still_planned(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cvxpy", None)
+    (figure,) = plan_figures("mmwave_elements", "standard", tmp_path)
+    assert (len(figure.labels("x")), figure.undrawn) == (3, [])
 
 
 def test_the_mended_form_is_the_shipped_experiment_where_it_is_run(figures, findings):

@@ -48,6 +48,13 @@ def test_a_rate_of_zero_gives_an_exact_ratio():
     assert [verdicts.ratio(*pair).low for pair in pairs] == [math.inf, 0, 1]
 
 
+def test_a_ratio_by_draw_ignores_how_strong_each_draw_is():
+    strengths, ratios = np.array([[1e-3, 1, 50]]), np.exp([[0.1, 0.2, 0.3]])
+    # Student's t with two degrees of freedom has 4.303 at 97.5%.
+    wanted = np.exp(0.2 + 4.303 * 0.1 / math.sqrt(3) * np.array([0, -1, 1]))
+    assert verdicts.ratio_by_draw(strengths * ratios, strengths) == pytest.approx(wanted, 1e-3)
+
+
 @pytest.mark.parametrize("reference_seeds", [1, 5])
 def test_the_interval_of_a_ratio_covers_the_truth_95_times_in_100(reference_seeds):
     random, covered = np.random.default_rng(0), []
