@@ -62,9 +62,9 @@ def pattern(
     if checked("draw", draw, Natural) >= (count := result.summary["samples"]):
         raise InputError(f"draw must be below {count}, the number of test draws, not {draw}")
     folder = result.folder / STEM if out is None else Path(checked("out", out, str)).expanduser()
+    require_free(folder, [f"{STEM}.{kind}" for kind in ("png", "pdf", "csv")] + [f"{USERS}.csv"])
     found = pattern_of(*_saved_design(result, name, draw))
     make_folder(folder)
-    require_free(folder, [f"{STEM}.{kind}" for kind in ("png", "pdf", "csv")] + [f"{USERS}.csv"])
     _draw(folder, found, f"{name}, test draw {draw}")
     return folder
 

@@ -35,7 +35,7 @@ def write_sweep(
         return
     files.write_csv(folder / "results.csv", sweep.rows)
     files.write_csv(folder / "seeds.csv", sweep.seed_rows)
-    files.write_text(folder / "results.tex", latex(sweep.heading, sweep.fields, sweep.rows))
+    files.write_text(folder / "results.tex", latex(sweep.heading, sweep.fields, sweep.rows, labels))
     files.write_csv(folder / "metrics.csv", sweep.metric_rows)
     plot_overlays(sweep, folder, labels)
     for stem, page in plots.items():

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ris_jax.report.labels import Labels
 from ris_jax.report.sweep_pages import Page, Rows
 from ris_jax.report.table import format_interval, format_number
 
@@ -29,34 +30,28 @@ def markdown(heading: Sequence[str], fields: Sequence[str], rows: Rows, problems
     return "\n\n".join(parts)
 
 
-def latex(heading: Sequence[str], fields: Sequence[str], rows: Rows) -> str:
-    """A ``tabular`` that needs no package."""
-    escapes, cells = str.maketrans(LATEX_SYMBOLS), _cells(fields, rows)
-    names, *body = (" & ".join(cell.translate(escapes) for cell in line) + r" \\" for line in cells)
-    columns = ("l" * (len(fields) + 1) + "rrrllrrrr")[: len(cells[0])]
-    above = [
-        rf"\multicolumn{{{len(columns)}}}{{l}}{{{one.translate(escapes)}}} \\" for one in heading
-    ]
-    lines = [rf"\begin{{tabular}}{{{columns}}}", *above, r"\hline", names, r"\hline", *body]
-    return "\n".join([*lines, r"\hline", r"\end{tabular}"])
+def latex(heading: Sequence[str], fields: Sequence[str], rows: Rows, labels: Labels) -> str:
+    """A ``tabular`` that needs no package, with a line for each point and method."""
+    quantities = [labels.name(row["metric"], row["unit"]) for row in rows]
+    mixed, broken = len(set(quantities)) > 1, any(row["violations"] for row in rows)
+    left = [*map(labels.name, fields), "Method", *["Metric"] * mixed]
+    right = ["Mean" if mixed else quantities[0], "ms a draw", *["Violations"] * broken]
+    body = [list(map(_latex_text, left + right))]
+    for row, quantity in zip(rows, quantities, strict=True):
+        names = ["--" if row[one] is None else labels.value(one, row[one]) for one in fields]
+        names += [labels.name(row["method"]), *[quantity] * mixed]
+        numbers = [(row["mean"], row["low"], row["high"]), (1e3 * row["seconds_per_sample"],)]
+        cells = [*map(_latex_text, names), *(_latex_number(*one) for one in numbers)]
+        body.append(cells + [f"{row['violations']:g}"] * broken)
+    first, *lines = (" & ".join(line) + r" \\" for line in body)
+    opening = rf"\begin{{tabular}}{{{'l' * len(left)}{'r' * len(right)}}}"
+    table = [opening, r"\hline", first, r"\hline", *lines, r"\hline", r"\end{tabular}"]
+    return "\n".join([*(f"% {_latex_text(one)}" for one in heading), *table])
 
 
 def booktabs(page: Page) -> str:
-    """For each panel a ``tabular`` of its curves by x, as mean ± half of the 95% interval."""
-
-    def text(label: str) -> str:
-        return " ".join(label.split()).translate(str.maketrans(LATEX_SYMBOLS))
-
-    def cell(mean: float = math.nan, low: float = math.nan, high: float = math.nan) -> str:
-        if not math.isfinite(mean):
-            return "--"
-        if not (half := (high - low) / 2) > 0 or math.isinf(half):
-            return f"${format_number(mean)}$"
-        # To the second digit of the interval.
-        places = min(max(1 - math.floor(math.log10(half)), 0), 6)
-        return rf"${mean:.{places}f} \pm {half:.{places}f}$"
-
-    tables = []
+    """For each panel a ``tabular`` of its curves by x."""
+    text, cell, tables = _latex_text, _latex_number, []
     for quantity, title, ticks, curves in page.panels:
         heading = ", ".join([quantity, *title.splitlines()])
         body = [[text(page.axis), *map(text, ticks.values())]]
@@ -66,6 +61,20 @@ def booktabs(page: Page) -> str:
         opening = [rf"\begin{{tabular}}{{l{'r' * len(ticks)}}}", r"\toprule", above, names]
         tables.append("\n".join([*opening, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}"]))
     return "\n\n".join(tables)
+
+
+def _latex_text(label: str) -> str:
+    return " ".join(label.split()).translate(str.maketrans(LATEX_SYMBOLS))
+
+
+def _latex_number(mean: float = math.nan, low: float = math.nan, high: float = math.nan) -> str:
+    """With half of the 95% interval, to that one's second digit."""
+    if not math.isfinite(mean):
+        return "--"
+    if not (half := (high - low) / 2) > 0 or math.isinf(half):
+        return f"${format_number(mean)}$"
+    places = min(max(1 - math.floor(math.log10(half)), 0), 6)
+    return rf"${mean:.{places}f} \pm {half:.{places}f}$"
 
 
 def _cells(fields: Sequence[str], rows: Rows) -> list[list[str]]:

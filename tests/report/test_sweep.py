@@ -89,6 +89,7 @@ def test_names_stay_text_in_every_table_and_plot(write_run, tmp_path):
     assert r"=1\|\$\\frac\$ \& 5%" in text["md"]
     assert r"\<b\>\_x\_" in text["md"]
     assert r"=1\textbar{}\$\textbackslash{}frac\$ \& 5\%" in text["tex"]
+    assert r"& TD3 & $2.0 \pm 1.0$ & $" in text["tex"]
     assert "\n'=1|" in text["csv"]
 
 
