@@ -15,8 +15,6 @@ ERROR = 0.05
 """The chance that a comparison's interval misses, shared evenly among the looks that it may get."""
 LEAST_LEARNED = 0.2
 """An agent learns nothing if its `share_learned` is known to be below this."""
-NARROWING = 0.6
-"""About what twice the seeds leave of an interval's width, with Student's smaller factor."""
 
 type Pair = tuple[Cell, Cell]
 
@@ -69,8 +67,6 @@ class Comparison(NamedTuple):
     measured: Estimate
     verdict: Verdict
     learns_nothing: bool
-    promising: bool
-    """Whether intervals `NARROWING` times as wide would decide it."""
 
 
 def weigh(
@@ -79,7 +75,7 @@ def weigh(
     """The claim's comparisons among these cells, and the runs that its next look waits for.
 
     Undecided comparisons get twice the seeds, `Budget.doublings` times at most, until one refutes
-    the claim. After the first time, that needs all of them to be promising.
+    the claim.
     """
     open_pairs, found = dict(enumerate(_pairs(claim, cells))), dict[int, Comparison]()
     for look in range(1 + figure.budget.doublings):
@@ -90,8 +86,7 @@ def weigh(
             return list(found.values()), missing
         found |= {number: _compare(figure, claim, pair) for number, pair in open_pairs.items()}
         refuted = any(one.verdict == Verdict.FAILS for one in found.values())
-        hopeless = look and not all(one.promising for one in found.values())
-        if refuted or hopeless or look == figure.budget.doublings:
+        if refuted or look == figure.budget.doublings:
             break
         open_pairs = {
             number: (high.doubled(), low.doubled())
@@ -127,14 +122,12 @@ def _compare(figure: Figure, claim: Claim, pair: Pair) -> Comparison:
         ratio = verdicts.ratio_by_draw if pair[0].draw_each else verdicts.ratio
         measured = ratio(high[:, :shared], low[:, :shared], error)
     agents = [cell for cell in pair if cell.learns and figure.budget.converges]
-    learned = [Estimate(*interval(data.share_learned(cell), error)) for cell in agents]
-
-    def outcome(width: float) -> tuple[Verdict, bool]:
-        nothing = bool(learned) and all(one.narrowed(width).high < LEAST_LEARNED for one in learned)
-        verdict = claim.verdict(measured.narrowed(width))
-        return Verdict.UNLEARNED if nothing and verdict == Verdict.UNDECIDED else verdict, nothing
-
-    return Comparison(pair, measured, *outcome(1), outcome(NARROWING)[0] != Verdict.UNDECIDED)
+    limits = [interval(data.share_learned(cell), error)[2] for cell in agents]
+    nothing = bool(limits) and all(limit < LEAST_LEARNED for limit in limits)
+    verdict = claim.verdict(measured)
+    if nothing and verdict == Verdict.UNDECIDED:
+        verdict = Verdict.UNLEARNED
+    return Comparison(pair, measured, verdict, nothing)
 
 
 def _rival(figure: Figure, claim: Claim, cell: Cell) -> Cell:

@@ -34,12 +34,6 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
-    def narrowed(self, width: float) -> "Estimate":
-        """With an interval so many times as wide."""
-        if self.low == self.high:
-            return self
-        return Estimate(*(self.value + width * (end - self.value) for end in self))
-
 
 def ratio(values: np.ndarray, reference: np.ndarray, error: float = 0.05) -> Estimate:
     """Of the means of two positive quantities. The interval is symmetric in the logarithm."""
