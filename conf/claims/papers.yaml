@@ -49,7 +49,7 @@ by_figure:
       below: [sdr]
       where: {x: [120]}
       factor: 1.307
-      cause: sdr ends about where ao does.
+      cause: sdr stops at a looser tolerance than ao, which favours the agent.
     - text: At M = 60, 4-bit DQN is 4.5% over the convex baseline (sdr)
       above: [DQN 4 bits]
       below: [sdr]

@@ -43,12 +43,14 @@ def timed(program: Path, command: str, work: Path, out: str) -> tuple[float, str
 
 
 def gymnasium_steps(released: Path) -> None:
-    script, sides = Path(__file__).with_name("gym_steps.py"), []
-    for program in (OURS, released) * 2:
-        sides.append(json.loads(subprocess.check_output([program.with_name("python"), script])))
+    script = Path(__file__).with_name("gym_steps.py")
+    sides = [
+        json.loads(subprocess.check_output([program.with_name("python"), script]))
+        for program in (OURS, released)
+    ]
     print("\n| Gymnasium step | ours (µs) | release (µs) | ratio |\n" + "|---" * 4 + "|")
     for name in sides[0]:
-        ours, theirs = (statistics.mean(side[name] for side in sides[n::2]) for n in (0, 1))
+        ours, theirs = (side[name] for side in sides)
         print(f"| {name} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f} |")
 
 
