@@ -48,8 +48,8 @@ def make_runs(wanted: Callable[[], Iterable[Run]], progress: Progress, wait: boo
     """
     tried: set[Path] = set()
 
-    def make_piece(piece: Iterable[Run], wait: bool) -> None:
-        for run in unfinished(piece):
+    def make_piece(piece: Iterable[Run]) -> None:
+        for run in piece:
             lock = run.folder.parent / LOCKS / run.folder.name
             with contextlib.suppress(BlockingIOError), locked(lock, wait):
                 if unfinished([run]):
@@ -61,10 +61,10 @@ def make_runs(wanted: Callable[[], Iterable[Run]], progress: Progress, wait: boo
         tried.update(run.folder for piece in left.values() for run in piece)
         for lock in list(left):
             with contextlib.suppress(BlockingIOError), locked(lock):
-                make_piece(left.pop(lock), wait)
+                make_piece(left.pop(lock))
         # With no piece of its own left, it helps with the others' from their ends.
         for piece in left.values():
-            make_piece(reversed(piece), wait)
+            make_piece(reversed(piece))
 
 
 def _make(run: Run, progress: Progress) -> None:

@@ -51,13 +51,15 @@ def latex(heading: Sequence[str], fields: Sequence[str], rows: Rows, labels: Lab
 
 def booktabs(page: Page) -> str:
     """For each panel a ``tabular`` of its curves by x."""
-    text, cell, tables = _latex_text, _latex_number, []
+    tables = []
     for quantity, title, ticks, curves in page.panels:
         heading = ", ".join([quantity, *title.splitlines()])
-        body = [[text(page.axis), *map(text, ticks.values())]]
-        body += [[text(c.label), *(cell(*c.limits.get(x, ())) for x in ticks)] for c in curves]
+        body = [list(map(_latex_text, [page.axis, *ticks.values()]))]
+        for curve in curves:
+            numbers = (_latex_number(*curve.limits.get(x, ())) for x in ticks)
+            body.append([_latex_text(curve.label), *numbers])
         names, *lines = (" & ".join(line) + r" \\" for line in body)
-        above = rf"& \multicolumn{{{len(ticks)}}}{{c}}{{{text(heading)}}} \\"
+        above = rf"& \multicolumn{{{len(ticks)}}}{{c}}{{{_latex_text(heading)}}} \\"
         opening = [rf"\begin{{tabular}}{{l{'r' * len(ticks)}}}", r"\toprule", above, names]
         tables.append("\n".join([*opening, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}"]))
     return "\n\n".join(tables)
