@@ -1,10 +1,11 @@
 """The entry point: help, and one message in place of a traceback for bad input."""
 
-import gc
 import os
 import signal
 import sys
 import textwrap
+
+from ris_jax.garbage import collect_rarely
 
 COMMANDS = {
     "train": "train an agent, then score it beside the solvers on unseen draws (run=DIR goes on)",
@@ -53,8 +54,7 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments is None:
         signal.signal(signal.SIGINT, _end_at_once)
         arguments = sys.argv[1:]
-        # Importing and tracing make millions of objects that live on, and are not worth visiting.
-        gc.set_threshold(100_000)
+        collect_rarely()
     if not arguments or {"-h", "--help"} & set(arguments):
         print(_usage())
         return 0 if arguments else 2
