@@ -29,7 +29,8 @@ def spread(values: Values, *axes: int) -> Values:
         for shift in (1, -1):
             edges = [(shift, -shift, 0) if other == axis else (0, 0, 0) for other in range(3)]
             best = jnp.maximum(best, jax.lax.pad(values, _worst(values), edges))
-    return best
+    # Fused into the next spread, these maxima would be worked out again for each neighbour.
+    return jax.lax.optimization_barrier(best)
 
 
 def at_start(grid: Grid, there: ArrayLike, elsewhere: ArrayLike) -> Values:
