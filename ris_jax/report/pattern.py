@@ -50,12 +50,13 @@ def pattern(
 ) -> Path:
     """Draw the far-field pattern of one method's design on one test draw, and return `out`.
 
-    The method is by default the run's first, and `out` the folder ``pattern`` in the run.
+    The method is by default the run's agent or else its best solver, and `out` the folder
+    ``pattern`` in the run.
     """
     if run is None:
         raise InputError("pattern needs run=DIR, the out folder of a downlink's run")
     result = load_result(checked("run", run, str))
-    name, *others = [methods] if isinstance(methods, str) else methods or [*result.methods][:1]
+    name, *others = [methods] if isinstance(methods, str) else methods or [_foremost(result)]
     if others:
         raise InputError("methods: pattern draws one method at a time")
     require_known(name, result.methods, "method")
@@ -67,6 +68,11 @@ def pattern(
     make_folder(folder)
     _draw(folder, found, f"{name}, test draw {draw}")
     return folder
+
+
+def _foremost(result: Result) -> str:
+    first, entry = next(iter(result.methods.items()))
+    return first if entry["kind"] == "agent" else result.summary["best_solver"] or first
 
 
 def pattern_of(scenario: Downlink, problem: Problem, design: Design) -> Pattern:

@@ -9,6 +9,7 @@ from ris_jax.experiments.config import build_scenario
 from ris_jax.report.pattern import pattern_of
 from ris_jax.solvers import Design, Problem
 from ris_jax.surfaces import Star
+from tests import small
 
 
 def toward(across, up):
@@ -32,6 +33,11 @@ def test_each_side_of_a_star_has_the_array_factor_of_its_own_user():
         visible = np.isfinite(gain)
         wanted = np.abs(amplitude * np.array(factor) / 16) ** 2
         np.testing.assert_allclose(gain[visible], wanted[visible], atol=1e-4)
+
+
+def test_the_default_is_the_best_solver_and_not_the_first(tmp_path):
+    run = ris_jax.solve(small.SCENARIO, methods=["no_ris", "random_zf"], samples=8, out=tmp_path)
+    assert (ris_jax.pattern(run.folder) / "pattern.csv").exists()
 
 
 def test_a_run_gets_its_pattern_and_a_draw_that_it_lacks_is_named(small_run, tmp_path):
