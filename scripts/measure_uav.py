@@ -1,4 +1,4 @@
-"""Measure the figures in docs/uav.md: ``python scripts/measure_uav.py [PART ...] --out DIR``.
+"""Measure docs/uav_results.md: ``python scripts/measure_uav.py [PART ...] --out DIR``.
 
 Each row is one ``ris-jax`` command in a new process with an empty compilation cache.
 """

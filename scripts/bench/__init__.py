@@ -1,1 +1,1 @@
-"""The benchmark beside other libraries. docs/performance.md has the method."""
+"""The benchmark beside other libraries. docs/peers.md has the method."""
