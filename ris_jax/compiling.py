@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -52,6 +52,12 @@ def brief(function: Callable[..., Any]) -> Program:
 def strongly_typed[Tree](tree: Tree) -> Tree:
     """Without weak types, for which the next program would be compiled once more."""
     return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), tree)
+
+
+def with_leaves[Tree](tree: Tree, by_number: Mapping[int, Any]) -> Tree:
+    """With some leaves replaced, so that a program can take those alone as an argument."""
+    leaves, layout = jax.tree.flatten(tree)
+    return jax.tree.unflatten(layout, map(by_number.get, range(len(leaves)), leaves))
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from ris_jax.compiling import with_leaves
 from ris_jax.environment import Continuous, Observation, Timestep
 from ris_jax.experiments.config import SCENARIO_KEYWORDS, as_fields, build_scenario, configure
 from ris_jax.fields import Count, InputError, Natural, checked
@@ -49,8 +50,9 @@ class _Compiled:
         self.discrete = discrete
         self.env, self.count = chosen.environment(discrete), count
         # Each argument costs more than a kernel does, so all but the data become constants.
-        self.leaves, self.layout = jax.tree.flatten(jax.device_put(chosen))
-        self.data = {n: leaf for n, leaf in enumerate(self.leaves) if leaf.size > MAX_CONSTANT}
+        leaves = jax.tree.leaves(on_device := jax.device_put(chosen))
+        self.data = {n: leaf for n, leaf in enumerate(leaves) if leaf.size > MAX_CONSTANT}
+        self._scenario = functools.partial(with_leaves, on_device)
         largest = np.finfo(np.float32).max
         shape = self.env.blank_observation(chosen).features.shape
         self.observation_space = gymnasium.spaces.Box(-largest, largest, shape, np.float32)
@@ -61,7 +63,7 @@ class _Compiled:
             self.action_space = gymnasium.spaces.Discrete(actions.sizes[0])
         else:
             self.action_space = gymnasium.spaces.MultiDiscrete(list(actions.sizes))
-        self._reset, self._size = jax.jit(self._reset_some), shape[0]
+        self._reset = jax.jit(self._reset_some)
         self._step = jax.jit(self._step_all, donate_argnames="before", compiler_options=IN_TURN)
         self.state: Any = None
 
@@ -80,7 +82,7 @@ class _Compiled:
         if self.state is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
         changed, fetched = self._step(self.data, self.state[1:], self._checked(actions, batch))
-        self.state, end = (self.state[0], *changed), 3 + self._size
+        self.state, end = (self.state[0], *changed), 3 + self.observation_space.shape[0]
         rows: Any = np.array(fetched)
         allowed = rows[:, end:] > 0 if rows.shape[1] > end else None
         return Timestep(Observation(rows[:, 3:end], allowed), rows[:, 0], *(rows[:, 1:3].T > 0))
@@ -100,9 +102,6 @@ class _Compiled:
         elif ((actions >= 0) & (actions < kind.sizes) & (actions % 1 == 0)).all():
             return actions.astype(np.int32)
         raise InputError(f"the action {actions.tolist()} is not in {self.action_space}")
-
-    def _scenario(self, data: dict[int, Any]) -> Scenario:
-        return jax.tree.unflatten(self.layout, map(data.get, range(len(self.leaves)), self.leaves))
 
     def _reset_some(self, data: Any, words: Any, before: Any, which: Any) -> Any:
         def one(words: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array
 
 from ris_jax.agents.base import Agent
-from ris_jax.compiling import Program, brief, strongly_typed
+from ris_jax.compiling import Program, brief, strongly_typed, with_leaves
 from ris_jax.cores import on_cpu
 from ris_jax.experiments.keys import Stream, stream_key
 from ris_jax.experiments.sharding import across_devices
@@ -87,12 +87,10 @@ def _each_member(
     in_turn: bool = False,
 ) -> Any:
     """``function(agent, scenario, row)`` for each row, with that member's own `varied` leaves."""
-    leaves, layout = jax.tree.flatten((agent, scenario))
 
     def one(inputs: tuple[dict[int, Array], Any]) -> Any:
         own, row = inputs
-        agent, scenario = jax.tree.unflatten(layout, map(own.get, range(len(leaves)), leaves))
-        return function(agent, scenario, row)
+        return function(*with_leaves((agent, scenario), own), row)
 
     def on_device(batch: Any) -> Any:
         if len(jax.tree.leaves(batch)[0]) == 1:

@@ -63,8 +63,9 @@ def steps_to_converge(cell: Cell) -> np.ndarray:
 def share_learned(cell: Cell) -> np.ndarray:
     """How far the later half of each seed's validations lies from its first to the best solver."""
     assert cell.yardstick
-    first = _joined(cell, lambda run: _curve(run)[1][:, :1])
-    later = _joined(cell, lambda run: np.array_split(_curve(run)[1], 2, 1)[1].mean(1)[:, None])
+    curves = {run.folder: _curve(run)[1] for run in cell.runs}
+    first = _joined(cell, lambda run: curves[run.folder][:, :1])
+    later = _joined(cell, lambda run: np.array_split(curves[run.folder], 2, 1)[1].mean(1)[:, None])
     best = scores(cell.yardstick)
     room = best - first if cell.draw_each else best.mean() - first.mean()
     # With no room there is nothing left to learn.

@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import importlib.util
 import itertools
+import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -115,7 +116,9 @@ def plan_figures(name: str, budget_name: str, out: Path) -> list[Figure]:
     require_known(name, ["all", *preset_names("figure")], "figure")
     require_known(budget_name, preset_names("budgets"), "budget")
     budget = Budget(name=budget_name, **read_preset("budgets", budget_name))
-    figures, shelf = [], Shelf(out / "runs" / budget.name)
+    # Many cells need the same run, which is slow to configure.
+    run_of = functools.cache(functools.partial(_run, budget, Shelf(out / "runs" / budget.name)))
+    figures = []
     for one in preset_names("figure") if name == "all" else [name]:
         own = read_preset("figure", one)
         config = _at_budget(
@@ -129,7 +132,7 @@ def plan_figures(name: str, budget_name: str, out: Path) -> list[Figure]:
             installed = importlib.util.find_spec(fields.pop("needs", "ris_jax"))
             if installed and budget.name in fields.pop("only", [budget.name]):
                 cells = config["cells" if fields.pop("drawn", True) else "undrawn"]
-                cells.append(_cell(at, fields, budget, shelf))
+                cells.append(_cell(at, fields, budget, run_of))
         figures.append(Figure(name=one, budget=budget, **config))
     return figures
 
@@ -158,7 +161,9 @@ def _points(common: Any, axes: Any, budget: str) -> Iterator[tuple[dict[str, Any
             yield dict(zip(AXES, labels, strict=True)), own
 
 
-def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, shelf: Shelf) -> Cell:
+def _cell(
+    at: dict[str, Any], given: Mapping[str, Any], budget: Budget, run_of: Callable[[str], Run]
+) -> Cell:
     fields = {"samples": budget.samples, **given}
     if "experiment" in fields:
         fields = _flat(read_preset("experiment", fields.pop("experiment"))) | fields
@@ -175,22 +180,35 @@ def _cell(at: dict[str, Any], given: Mapping[str, Any], budget: Budget, shelf: S
     else:
         repeats = [{seed_field: seed} for seed in seeds] if seed_field else [{}]
 
+    def repeated(common: dict[str, Any], repeats: list[Any]) -> list[Run]:
+        return [run_of(json.dumps(common | own, sort_keys=True)) for own in repeats]
+
     def solves(method: str, without: tuple[str, ...], repeats: list[Any]) -> list[Run]:
         kept = {name: value for name, value in fields.items() if not name.startswith(without)}
-        every = (_nested(kept | own | {"methods": [method]}) for own in repeats)
-        return [_placed(configure(learns=False, **one), shelf) for one in every]
+        return repeated(kept | {"methods": [method]}, repeats)
 
     if learns:
-        runs = [_placed(_training(fields | own, length, budget), shelf) for own in repeats]
+        runs = repeated(fields | {"length": length}, repeats)
     else:
         runs = solves(method, TRAINING_ONLY, repeats)
-    doubled = functools.partial(_cell, at, {**given, "seeds": 2 * len(seeds)}, budget, shelf)
+    doubled = functools.partial(_cell, at, {**given, "seeds": 2 * len(seeds)}, budget, run_of)
     cell = Cell(at, method, variant, runs, draw_each, functools.cache(doubled))
     if not (draw_each or learns):
         return cell
     limits = (*TRAINING_ONLY, "agent", "bits", "scenario.solver_")
     at_its_best = solves(best, limits, repeats if draw_each else [{}])
     return cell._replace(yardstick=cell._replace(method=best, variant=0, runs=at_its_best))
+
+
+def _run(budget: Budget, shelf: Shelf, as_json: str) -> Run:
+    """Found by its config, so that figures which need the same run share it."""
+    fields = json.loads(as_json)
+    if "agent" in fields:
+        length = fields.pop("length")
+        command, experiment = "train", _training(fields, length, budget)
+    else:
+        command, experiment = "solve", configure(learns=False, **_nested(fields))
+    return Run(experiment, shelf.place(Plan(command, experiment)))
 
 
 def _training(fields: Mapping[str, Any], length: float, budget: Budget) -> Experiment:
@@ -227,8 +245,3 @@ def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
         else:
             keywords[name] = value
     return keywords
-
-
-def _placed(experiment: Experiment, shelf: Shelf) -> Run:
-    """Found by its config, so that figures which need the same run share it."""
-    return Run(experiment, shelf.place(Plan("train" if experiment.agent else "solve", experiment)))

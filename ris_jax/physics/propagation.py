@@ -50,4 +50,4 @@ def correlation_root(columns: int, rows: int, spacing_wavelengths: float) -> np.
     column, row = np.indices((columns, rows)).reshape(2, -1) * spacing_wavelengths
     distance = np.hypot(column[:, None] - column, row[:, None] - row)
     values, vectors = np.linalg.eigh(np.sinc(2 * distance))
-    return vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+    return vectors * values.clip(0) ** 0.5 @ vectors.T

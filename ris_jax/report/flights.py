@@ -151,7 +151,8 @@ def _draw_served(axes: Any, scene: Scene, flight: Mapping[str, np.ndarray], dime
         points = np.where(own[:, None], position, np.nan).T[:dimensions]
         axes.plot(*points, color=COLOURS[user % len(COLOURS)], linewidth=1.5, zorder=4)
     still = ~np.diff(position, axis=0).any(1)
-    spots, which = np.unique(np.c_[position[1:], users][still], axis=0, return_inverse=True)
+    hovers = np.column_stack([position[1:], users])[still]
+    spots, which = np.unique(hovers, axis=0, return_inverse=True)
     shares = np.bincount(which, np.asarray(flight["duration"])[still]) / sum(flight["duration"])
     for spot, share in zip(spots[shares > HOVERING], shares[shares > HOVERING], strict=True):
         colour = COLOURS[int(spot[3]) % len(COLOURS)]

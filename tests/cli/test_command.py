@@ -142,7 +142,7 @@ def test_a_cluster_without_a_sweep_runs_one_job_in_out_itself():
 
 
 def test_sigterm_saves_and_the_same_command_resumes(small_run):
-    arguments = small.overrides(steps=10**8, eval_every=20_000, out="run")
+    arguments = small.overrides(steps=10**8, eval_every=2000, out="run")
     reached = []
     for number in (signal.SIGTERM, signal.SIGKILL):
         with subprocess.Popen(

@@ -222,8 +222,10 @@ def test_the_gpu_preset_leaves_room_on_a_card_of_16_gb():
 
 
 def test_scoring_finds_the_programs_that_were_compiled_beside_training(small_run, compilations):
-    scenario, _, _ = chosen = experiment(samples=5)
-    shapes = programs.policy_shapes(chosen.agent, scenario, chosen.seed_numbers)
+    scenario, agent, _ = chosen = experiment(samples=5)
+    seeds = np.uint32(chosen.seed_numbers)
+    _, best = programs.initialise(agent, scenario, seeds)
+    shapes = programs.finish.compiled(agent, scenario, best.weights, seeds).out_info
     rehearsal.rehearse(chosen, shapes, threading.Event())
     assert compilations.count("jit(design)") == 2
     compilations.clear()

@@ -150,8 +150,8 @@ def _unused(data: Data, layouts: Mapping[str, Layout]) -> list[Found]:
 def _hashes(values: np.ndarray) -> np.ndarray:
     hashes, stride = np.empty(len(values), np.uint64), max(SCAN_VALUES // values[0].size, 1)
     for start in range(0, len(values), stride):
-        # Adding 0 makes the two signs of zero one.
-        block = np.add(values[start : start + stride], 0, dtype=np.complex64, order="C")
+        block = values[start : start + stride].astype(np.complex64, order="C")
+        block += 0  # This makes the two signs of zero one.
         digests = b"".join(hashlib.sha256(draw).digest()[:8] for draw in block)
         hashes[start : start + stride] = np.frombuffer(digests, "<u8")
     return hashes

@@ -234,7 +234,8 @@ class Site(Config):
                     f"scenario.{field} {list(cell)} cannot be reached: it is outside the grid of "
                     f"{self.cells[0]} x {self.cells[1]} cells, which are counted from 0"
                 )
-        needed = np.abs(np.subtract(self.end_cell or self.start_cell, self.start_cell)).sum()
+        (x, y), (to_x, to_y) = self.start_cell, self.end_cell or self.start_cell
+        needed = abs(to_x - x) + abs(to_y - y)
         if self.end_cell and needed > self.slots:
             raise InputError(
                 f"scenario.end_cell {list(self.end_cell)} cannot be reached: it is {needed} moves "
