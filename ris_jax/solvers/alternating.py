@@ -8,7 +8,7 @@ from jaxtyping import Array
 
 from ris_jax.physics.precoding import Precoder
 from ris_jax.solvers.ascent import Solved, Stopping, keep_better
-from ris_jax.solvers.precoders import single_user_precoder
+from ris_jax.solvers.precoders import best_leap
 from ris_jax.solvers.problem import Problem
 from ris_jax.surfaces import Design
 from ris_jax.surfaces.base import Chart, Setting
@@ -43,7 +43,7 @@ class _Attempt(NamedTuple):
 
 @jax.jit
 def alternate(problem: Problem, start: Design, stopping: Stopping) -> Solved:
-    """Climb until the gains fade, and climb on from serving one user alone if that is better."""
+    """Climb until the gains fade, and climb on from a leap in the powers if that is better."""
     chart = problem.mounted.chart(problem.channels)
 
     def one_round(search: _Search) -> _Search:
@@ -71,11 +71,11 @@ def alternate(problem: Problem, start: Design, stopping: Stopping) -> Solved:
         search = _Search(first, one, jnp.zeros_like(first.direction), one, last.rounds)
         top, _, _, gain, rounds = jax.lax.while_loop(unfinished, one_round, search)
         setting = chart.leave(top.place)
-        link = problem.link(setting)
-        alone = single_user_precoder(problem, link)
-        merit = problem.objective.merit(problem.report(Design(alone, setting), link))
+        # A climb that was cut short offers no beams to refill, so more rounds never end lower.
+        stalled = Design(top.precoder * (gain < stopping.tolerance), setting)
+        merit, leap = best_leap(problem, problem.link(setting), stalled)
         better = merit - top.merit > 1e-3 * jnp.abs(top.merit)
-        precoder = jnp.where(better, alone, top.precoder)
+        precoder = jnp.where(better, leap.precoder, top.precoder)
         converged = (gain < stopping.tolerance) & ~better
         return _Attempt(top.place, precoder, rounds, converged, better & (rounds < stopping.rounds))
 

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from ris_jax.physics import Channels, abs2, matmul, normalize
-from ris_jax.physics.precoding import Channel, Precoder, mmse_precoder
+from ris_jax.physics.precoding import Channel, Precoder, mmse_precoder, root
 from ris_jax.solvers.annealing import anneal
 from ris_jax.solvers.ascent import Stopping, ascend, keep_better
 from ris_jax.solvers.problem import Problem
@@ -40,6 +40,22 @@ def single_user_precoder(problem: Problem, link: Link) -> Precoder:
     return normalize(h.conj().T * (jnp.arange(len(h)) == best_user))
 
 
+def best_leap(problem: Problem, link: Link, design: Design) -> tuple[Array, Design]:
+    """The better of all power to one user, and these beams a step nearer to water-filling.
+
+    WMMSE moves a user's power about 1/SINR of the way there, so at high SNR it stalls.
+    """
+    sinr, power = problem.report(design, link).sinr, abs2(design.precoder).sum()
+    filled = normalize(normalize(design.precoder, 0) * root(problem.weights * sinr / (1 + sinr)))
+    leaps = jnp.stack([single_user_precoder(problem, link), filled * root(power)])
+
+    def merit(precoder: Precoder) -> Array:
+        return problem.objective.merit(problem.report(design._replace(precoder=precoder), link))
+
+    merits = jax.vmap(merit)(leaps)
+    return merits.max(), design._replace(precoder=leaps[merits.argmax()])
+
+
 def improve(problem: Problem, design: Design, stopping: Stopping) -> tuple[Array, Design]:
     """The merit and the design after steps on the precoder alone."""
     if not alternates(problem):
@@ -61,11 +77,14 @@ def improve(problem: Problem, design: Design, stopping: Stopping) -> tuple[Array
 
 @jax.jit
 def precoded(problem: Problem, start: Design, stopping: Stopping = Stopping()) -> Design:
-    """The best of `improve` and of all power to one user, from several powers if less may do."""
-    precoder = single_user_precoder(problem, problem.link(start.reflection))
-    binds = problem.surface.binds_precoder
-    alone = Design(precoder, problem.project(precoder, start[1]) if binds else start[1])
-    if problem.objective.full_power or not alternates(problem):
+    """The best of `improve` and of a leap in the powers, from several totals if less may do."""
+    link = problem.link(start.reflection)
+    if problem.objective.full_power and alternates(problem):
+        improved = improve(problem, start, stopping)
+        return keep_better(best_leap(problem, link, improved[1]), improved)[1]
+    precoder, binds = single_user_precoder(problem, link), problem.surface.binds_precoder
+    if not alternates(problem):
+        alone = Design(precoder, problem.project(precoder, start[1]) if binds else start[1])
         return keep_better((problem.merit(alone), alone), improve(problem, start, stopping))[1]
     # How many users are worth serving depends on the power, so each level has its own optimum.
     firsts = jnp.stack([precoder, *(start.precoder * 10 ** (-db / 20) for db in BACKOFFS_DB)])

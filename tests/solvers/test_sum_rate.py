@@ -79,12 +79,22 @@ def test_gain_grows_with_the_square_of_the_elements():
     assert gains["random_zf"] == pytest.approx(100, rel=0.05)
 
 
-def test_wmmse_fills_water_over_orthogonal_users():
-    gains, weights = np.array([8.0, 4.0, 0.1]), np.array([1.0, 2.0, 1.0])
-    level = (1 + 1 / 8 + 1 / 4) / 3
-    precoder = solvers.wmmse(np.diag(np.sqrt(gains) + 0j), weights, Stopping(500, 0.0))
+@pytest.mark.parametrize(("scale", "tolerance"), [(1, 0.0), (1e4, 1e-4)])
+def test_wmmse_fills_water_over_orthogonal_users(scale, tolerance):
+    gains, weights = np.array([8.0 * scale, 4.0 * scale, 0.1]), np.array([1.0, 2.0, 1.0])
+    level = (1 + np.sum(1 / gains[:2])) / 3
+    precoder = solvers.wmmse(np.diag(np.sqrt(gains) + 0j), weights, Stopping(500, tolerance))
     wanted = np.maximum(weights * level - 1 / gains, 0)
     np.testing.assert_allclose(np.sum(np.abs(precoder) ** 2, 0), wanted, atol=2e-3)
+
+
+def test_at_high_snr_ao_is_as_good_as_zero_forcing_with_water_filling_on_its_surface():
+    links = drawn(oracle.SIZES[0], 8, gain=100)
+    rates, (_, reflections) = jax.device_get(solve(solvers.ao, links))
+    h = links[0] + np.einsum("sgkm,sgm,sgmn->skn", links[2], reflections, links[1])
+    gains = 1 / np.sum(np.abs(np.linalg.pinv(h)) ** 2, 1)
+    level = (1 + np.sum(1 / gains, 1, keepdims=True)) / 3
+    assert (rates > (1 - 1e-3) * np.log2(level * gains).sum(1)).all()
 
 
 @pytest.mark.parametrize("snr_db", [60, 80, 100])
