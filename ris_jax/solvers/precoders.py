@@ -52,8 +52,9 @@ def best_leap(problem: Problem, link: Link, design: Design) -> tuple[Array, Desi
     def merit(precoder: Precoder) -> Array:
         return problem.objective.merit(problem.report(design._replace(precoder=precoder), link))
 
-    merits = jax.vmap(merit)(leaps)
-    return merits.max(), design._replace(precoder=leaps[merits.argmax()])
+    alone, refilled = zip(jax.vmap(merit)(leaps), leaps, strict=True)
+    value, precoder = keep_better(refilled, alone)
+    return value, design._replace(precoder=precoder)
 
 
 def improve(problem: Problem, design: Design, stopping: Stopping) -> tuple[Array, Design]:

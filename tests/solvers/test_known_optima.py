@@ -9,11 +9,12 @@ import pytest
 import scipy
 
 from ris_jax import solvers
-from ris_jax.objectives import EnergyEfficiency, MaxMin, MinPower, Secrecy, SumRate
+from ris_jax.objectives import EnergyEfficiency, MaxMin, MinPower, Objective, Secrecy, SumRate
 from ris_jax.physics import Channels
 from ris_jax.solvers import Problem, Stopping
 from ris_jax.solvers.focusing import equal_shares
-from ris_jax.surfaces import Active, BeyondDiagonal, Star
+from ris_jax.solvers.precoders import best_leap
+from ris_jax.surfaces import Active, BeyondDiagonal, Design, Star
 from tests import oracle
 
 TIGHT = Stopping(300, 1e-6)
@@ -110,6 +111,19 @@ def test_energy_efficiency_of_one_user_is_a_search_over_the_power():
     assert efficiency.argmax(0).max() < len(watts) - 1
     found = best((direct, first, second), objective=EnergyEfficiency())
     np.testing.assert_allclose(found, efficiency.max(0), rtol=1e-3)
+
+
+def test_a_leap_whose_value_is_undefined_does_not_hide_the_other():
+    class Jain(Objective):
+        metric = SumRate.metric
+
+        def value(self, report):
+            return report.rates.mean() ** 2 / (report.rates**2).mean()
+
+    problem = Problem(Channels(*(link[0] for link in drawn(3, 2, 4, 1))), objective=Jain())
+    silent = Design(np.zeros((3, 2), complex), np.ones((1, 4), complex))
+    merit, _ = jax.jit(lambda: best_leap(problem, problem.link(silent.reflection), silent))()
+    assert merit == pytest.approx(1 / 2)
 
 
 def test_sdr_reaches_the_optimum_of_one_antenna_and_user():
