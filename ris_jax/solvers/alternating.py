@@ -66,10 +66,7 @@ def alternate(problem: Problem, start: Design, stopping: Stopping) -> Solved:
         return (search.recent_gain >= stopping.tolerance) & (search.rounds < stopping.rounds)
 
     def climb(last: _Attempt) -> _Attempt:
-        first = _visit(problem, chart, last.place, last.precoder)
-        one = jnp.ones_like(first.merit)
-        search = _Search(first, one, jnp.zeros_like(first.direction), one, last.rounds)
-        top, _, _, gain, rounds = jax.lax.while_loop(unfinished, one_round, search)
+        top, _, _, gain, rounds = jax.lax.while_loop(unfinished, one_round, _before(chart, last))
         setting = chart.leave(top.place)
         # A climb that was cut short offers no beams to refill, so more rounds never end lower.
         stalled = Design(top.precoder * (gain < stopping.tolerance), setting)
@@ -83,6 +80,18 @@ def alternate(problem: Problem, start: Design, stopping: Stopping) -> Solved:
     first = _Attempt(chart.enter(start), start.precoder, jnp.zeros((), int), no, yes)
     last = jax.lax.while_loop(lambda attempt: attempt.again, climb, first)
     return Solved(Design(last.precoder, chart.leave(last.place)), last.rounds, last.converged)
+
+
+def _before(chart: Chart, attempt: _Attempt) -> _Search:
+    """One round ahead of a search with step and gain 1, so that `_visit` is compiled once.
+
+    That round stands still, gains nothing, and replaces the point, whose merit is unknown.
+    """
+    place, precoder = attempt.place, attempt.precoder
+    still = jnp.zeros_like(jax.eval_shape(chart.slope, precoder, place, chart.leave(place)))
+    one = jnp.ones((), precoder.real.dtype)
+    unvisited = _Point(jnp.nan * one, place, precoder, still)
+    return _Search(unvisited, one / SHRINK, still, one / GAIN_MEMORY, attempt.rounds - 1)
 
 
 def _visit(problem: Problem, chart: Chart, place: Array, precoder: Precoder) -> _Point:
