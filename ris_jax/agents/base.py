@@ -18,6 +18,16 @@ type Role = Literal["actor", "critic", "listener"]
 type Act = Callable[[Any, Weights, Environment, PRNGKeyArray, Observation], Array]
 
 
+class OnOtherWeights(NamedTuple):
+    """An `Act` on weights that are derived first. Its forms share one compiled program."""
+
+    act: Act
+    derive: Callable[[Weights], Weights]
+
+    def __call__(self, agent: Any, weights: Weights, *rest: Any) -> Array:
+        return self.act(agent, self.derive(weights), *rest)
+
+
 class Noted[Value](NamedTuple):
     """What `iterate` or `learn` gives, with numbers for ``training.csv`` from `Agent.note`."""
 

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.agents.base import Act, Weights
+from ris_jax.agents.base import Act, OnOtherWeights, Weights
 from ris_jax.agents.ppo import PPO, as_distribution, output_count
 from ris_jax.agents.ppo_estimates import standardized
 from ris_jax.agents.rollout import Episodes, advance, start_episodes
@@ -162,20 +162,15 @@ def _as_outputs(actions: Array, env: Environment) -> Array:
     return (actions[:, head] == place).astype(float)
 
 
-def _tree_policy(name: str, mode: cascade.Mode) -> Callable[..., Array]:
-    def act(
-        agent: TreePPO, weights: Weights, env: Environment, key: PRNGKeyArray, seen: Observation
-    ) -> Array:
-        tree, inputs = weights[name], standardized(weights["moments"], seen.features)
-        outputs = cascade.mix_leaves(tree, inputs, tree["decision_leaves"], mode)
-        return as_distribution(outputs, weights, env, seen).mode()
-
-    return act
+def act_hard(agent: Any, weights: Weights, env: Environment, key: Any, seen: Observation) -> Array:
+    """The action of the leaf that the likelier child of each gate leads to."""
+    tree, inputs = weights["actor"], standardized(weights["moments"], seen.features)
+    outputs = cascade.mix_leaves(tree, inputs, tree["decision_leaves"], "hard")
+    return as_distribution(outputs, weights, env, seen).mode()
 
 
-act_hard = _tree_policy("actor", "hard")
-act_axis = _tree_policy("axis", "axis")
-act_pruned = _tree_policy("pruned", "hard")
+act_pruned = OnOtherWeights(act_hard, lambda own: {**own, "actor": own["pruned"]})
+act_axis = OnOtherWeights(act_hard, lambda own: {**own, "actor": cascade.axis_aligned(own["axis"])})
 
 
 def act_rules(

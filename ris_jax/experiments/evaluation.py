@@ -9,7 +9,7 @@ import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array, PRNGKeyArray
 
-from ris_jax.agents.base import Act, Agent, Weights
+from ris_jax.agents.base import Act, Agent, OnOtherWeights, Weights
 from ris_jax.compiling import Program, brief, strongly_typed
 from ris_jax.cores import on_cpu
 from ris_jax.experiments.memory import require_room, tree_bytes
@@ -79,6 +79,8 @@ def each_seed(weights: Weights) -> list[Weights]:
 
 def policy_method(act: Act, agent: Agent, weights: Weights) -> Partial:
     """One way for an agent to act, as a `Method` whose weights are arguments and not constants."""
+    if isinstance(act, OnOtherWeights):
+        act, weights = act.act, act.derive(weights)
     return Partial(_policy_function(act), agent, weights)
 
 

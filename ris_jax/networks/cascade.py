@@ -87,6 +87,7 @@ def mix_leaves(
     return _contract(reached, values)
 
 
+@jax.jit
 def axis_aligned(tree: Tree) -> Tree:
     """`tree` with only the bias and the largest weight of each gate.
 
