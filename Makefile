@@ -16,6 +16,8 @@ INSTALL = $(UV) pip install --quiet --compile-bytecode --only-binary :all: --no-
 demo: $(READY)
 	$(BIN)/ris-jax train out=outputs/demo
 
+# Compiling allocates all the time, and takes about 8% less on huge pages. Only glibc reads this.
+test: export GLIBC_TUNABLES = glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 

@@ -28,31 +28,35 @@ def _options(hint):
     return [one for part in typing.get_args(hint) * is_union for one in _array_hints(part)]
 
 
+@functools.cache
+def _shape(hint):
+    hints = hint != jaxtyping.PRNGKeyArray and _array_hints(hint)
+    return jaxtyping.Shaped[typing.Any, hints[0].dim_str] if hints else None
+
+
 def _check(where, value, hint, inside):
     if inside and type(value).__name__ in ONE_DRAW:
         for name, part in type(value).__annotations__.items():
             _check(f"{where}.{name}", getattr(value, name), part, inside)
-    elif typing.get_origin(hint) is tuple and isinstance(value, tuple):
+    elif isinstance(value, tuple) and typing.get_origin(hint) is tuple:
         for part, own in zip(value, typing.get_args(hint), strict=False):
             _check(where, part, own, inside)
-    elif (
-        hint != jaxtyping.PRNGKeyArray and (hints := _array_hints(hint)) and hasattr(value, "shape")
-    ):
-        shape = jaxtyping.Shaped[typing.Any, hints[0].dim_str]
-        if not isinstance(value, shape):
-            raise TypeError(f"{where} has shape {value.shape}, not [{hints[0].dim_str}]")
+    elif hasattr(value, "shape") and (shape := _shape(hint)) and not isinstance(value, shape):
+        raise TypeError(f"{where} has shape {value.shape}, not [{shape.dim_str}]")
 
 
 def checked(function):
     """A type checker in the form that `jaxtyping.install_import_hook` takes."""
     signature = inspect.signature(function)
+    hints = {name: one.annotation for name, one in signature.parameters.items()}
+    in_order = function.__code__.co_varnames[: function.__code__.co_argcount]
     inside = function.__module__.startswith(KERNELS)
     inside &= not OTHER_SIZES & set(function.__qualname__.split("."))
 
     @functools.wraps(function)
     def wrapper(*args, **kwargs):
-        for name, value in signature.bind(*args, **kwargs).arguments.items():
-            _check(name, value, signature.parameters[name].annotation, inside)
+        for name, value in (*zip(in_order, args, strict=False), *kwargs.items()):
+            _check(name, value, hints.get(name), inside)
         result = function(*args, **kwargs)
         _check("the result", result, signature.return_annotation, inside)
         return result
