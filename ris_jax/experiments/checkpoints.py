@@ -41,12 +41,14 @@ def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str
         notes=ocp.args.JsonSave(notes),
     )
     try:
+        # Orbax would warn of what a killed save left.
+        _remove(directory, r"\d+\.orbax-checkpoint-tmp.*")
         with _checkpointer() as checkpointer:
             checkpointer.save(directory.resolve() / str(iteration), items)
         for old in saved_iterations(directory)[KEPT:]:
             # Renamed first, so that a kill part-way leaves nothing that looks like a checkpoint.
             (directory / str(old)).rename(directory / f"{old}.old")
-        _remove(directory, r"\d+\.(old|orbax-checkpoint-tmp.*)")
+        _remove(directory, r"\d+\.old")
     # A failed write comes as an OSError, a ValueError, a RuntimeError or a bare Exception.
     except Exception as error:
         raise InputError(
@@ -116,7 +118,7 @@ def discard(directory: Path) -> None:
 
 
 def _remove(directory: Path, pattern: str) -> None:
-    for path in directory.iterdir():
+    for path in directory.glob("*"):
         if re.fullmatch(pattern, path.name) and path.is_dir():
             shutil.rmtree(path)
 

@@ -151,6 +151,14 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(
     small.assert_same(whole_state(copied), whole_state(longer_run.folder))
 
 
+def test_what_a_killed_save_left_goes_without_a_warning(tmp_path, caplog):
+    for name in ("3.orbax-checkpoint-tmp", "4.orbax-checkpoint-tmp", "1.old"):
+        (tmp_path / name / "state").mkdir(parents=True)
+    checkpoints.save(tmp_path, 3, {"weights": np.ones((1, 2))}, 1, {})
+    assert [path.name for path in tmp_path.iterdir()] == ["3"]
+    assert not caplog.text
+
+
 def test_a_write_that_fails_loses_no_checkpoint(copied):
     resource = pytest.importorskip("resource")
     before, limits = whole_state(copied), resource.getrlimit(resource.RLIMIT_FSIZE)
