@@ -3,4 +3,4 @@ seeds: 3
 samples: 512
 length: 1.0
 validations: 20
-doublings: 1
+doublings: 3

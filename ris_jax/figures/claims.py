@@ -20,7 +20,7 @@ ROUNDED_DRAWS, ROUNDED_ELEMENTS = 256, 4096
 NOT_CONVERGED = "Nothing converges at this budget."
 NO_SUCH_POINT = "This budget lacks the point, or it needs the extra convex."
 UNFINISHED = "Some of its runs are unfinished."
-TOO_WIDE = "The interval is too wide; it needs more seeds."
+TOO_WIDE = "The interval is too wide; it needs more seeds or draws."
 UNLEARNED = "Training gains next to nothing here."
 
 

@@ -107,7 +107,7 @@ def test_a_budget_that_does_not_converge_gives_no_verdict(figures):
     [
         (0.5, 0.01, 0.0, 3, Verdict.HOLDS),
         (0.5, 0.15, 0.0, 6, Verdict.HOLDS),
-        (0.0, 0.15, 0.0, 6, Verdict.UNDECIDED),
+        (0.0, 0.15, 0.0, 24, Verdict.UNDECIDED),
         (0.0, 0.15, 1.0, 3, Verdict.UNLEARNED),
         (0.5, 0.01, 1.0, 3, Verdict.HOLDS),
     ],
