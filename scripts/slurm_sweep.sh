@@ -14,7 +14,7 @@ export SLURM_CONF=$work/slurm.conf
 daemons=()
 stop() {
   scancel --name ris-jax || true
-  kill "${daemons[@]}" 2>/dev/null || true
+  kill "${daemons[@]}" ${sweep:+"$sweep"} 2>/dev/null || true
 }
 trap stop EXIT
 
@@ -66,7 +66,8 @@ halfway() {
 first=$(halfway 0)
 scontrol requeue "$first"
 second=$(halfway 3)
-scancel --signal USR2 "$second"
+# The job may requeue itself before scancel has its answer, and scancel then keeps trying.
+timeout 3 scancel --signal USR2 "$second" || true
 
 # Slurm holds a requeued job back for two minutes unless it is told otherwise.
 while kill -0 "$sweep" 2>/dev/null; do
