@@ -1,6 +1,7 @@
 """What every agent provides, so that one host loop can train them all."""
 
 import abc
+import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -18,14 +19,17 @@ type Role = Literal["actor", "critic", "listener"]
 type Act = Callable[[Any, Weights, Environment, PRNGKeyArray, Observation], Array]
 
 
-class OnOtherWeights(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class OnOtherWeights:
     """An `Act` on weights that are derived first. Its forms share one compiled program."""
 
     act: Act
     derive: Callable[[Weights], Weights]
 
-    def __call__(self, agent: Any, weights: Weights, *rest: Any) -> Array:
-        return self.act(agent, self.derive(weights), *rest)
+    def __call__(
+        self, agent: Any, weights: Weights, env: Environment, key: PRNGKeyArray, seen: Observation
+    ) -> Array:
+        return self.act(agent, self.derive(weights), env, key, seen)
 
 
 class Noted[Value](NamedTuple):

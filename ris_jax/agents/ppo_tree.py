@@ -91,7 +91,8 @@ class TreePPO(PPO):
 
     @override
     def policies(self) -> dict[str, Act]:
-        ways = {"hard": act_hard, "pruned": act_pruned, "axis": act_axis, "rules": act_rules}
+        ways: dict[str, Act] = {"hard": act_hard, "pruned": act_pruned}
+        ways |= {"axis": act_axis, "rules": act_rules}
         return super().policies() | {f"{self.name}_{way}": act for way, act in ways.items()}
 
     def visit(
