@@ -80,7 +80,7 @@ def each_seed(weights: Weights) -> list[Weights]:
 def policy_method(act: Act, agent: Agent, weights: Weights) -> Partial:
     """One way for an agent to act, as a `Method` whose weights are arguments and not constants."""
     if isinstance(act, OnOtherWeights):
-        act, weights = act.act, act.derive(weights)
+        return policy_method(act.act, agent, act.derive(weights))
     return Partial(_policy_function(act), agent, weights)
 
 
