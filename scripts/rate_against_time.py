@@ -1,7 +1,7 @@
 """Plots every solver's and agent's rate against its time per draw, on the default `mmwave`.
 
 Usage: python scripts/rate_against_time.py [FOLDER]
-It trains the agents that are not yet under outputs/results. Run nothing else meanwhile.
+It trains the agents that are not yet under outputs/timed_agents. Run nothing else meanwhile.
 """
 
 import sys
@@ -32,7 +32,7 @@ def all_methods() -> dict[str, Any]:
     """The solvers, with `matched` refined as much as `direct` is, and each trained agent."""
     methods = table_rows(configure(learns=False, refine=configure(agent="direct").settings.refine))
     for agent in AGENTS:
-        run = Path("outputs/results", f"{agent}_30")
+        run = Path("outputs/timed_agents", agent)
         if not (run / "result.json").exists():
             ris_jax.train("mmwave", agent, out=run, methods=[])
         experiment, _ = policies.reconfigure(run, methods=[])
