@@ -41,6 +41,7 @@ def _check(where, value, hint, inside):
     elif isinstance(value, tuple) and typing.get_origin(hint) is tuple:
         for part, own in zip(value, typing.get_args(hint), strict=False):
             _check(where, part, own, inside)
+    # The hint comes first: `shape` may be a checked property, whose check would then never end.
     elif (shape := _shape(hint)) and hasattr(value, "shape") and not isinstance(value, shape):
         raise TypeError(f"{where} has shape {value.shape}, not [{shape.dim_str}]")
 

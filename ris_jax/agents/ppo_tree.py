@@ -91,9 +91,12 @@ class TreePPO(PPO):
 
     @override
     def policies(self) -> dict[str, Act]:
-        ways: dict[str, Act] = {"hard": act_hard, "pruned": act_pruned}
-        ways |= {"axis": act_axis, "rules": act_rules}
-        return super().policies() | {f"{self.name}_{way}": act for way, act in ways.items()}
+        return super().policies() | {
+            f"{self.name}_hard": act_hard,
+            f"{self.name}_pruned": act_pruned,
+            f"{self.name}_axis": act_axis,
+            f"{self.name}_rules": act_rules,
+        }
 
     def visit(
         self, key: PRNGKeyArray, act: Act, weights: Weights, env: Environment, params: Params

@@ -21,6 +21,7 @@ from ris_jax.fields import InputError
 KEPT = 2
 EPISODES = "training.episodes."
 """What lies under this name is an environment's own business, so it is stored by number."""
+_LEFTOVER = r"\d+\.(old|orbax-checkpoint-tmp.*)"
 
 
 def saved_iterations(directory: Path) -> list[int]:
@@ -42,13 +43,10 @@ def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str
     )
     try:
         # Orbax would warn of what a killed save left.
-        _remove(directory, r"\d+\.orbax-checkpoint-tmp.*")
+        _remove(directory, _LEFTOVER)
         with _checkpointer() as checkpointer:
             checkpointer.save(directory.resolve() / str(iteration), items)
-        for old in saved_iterations(directory)[KEPT:]:
-            # Renamed first, so that a kill part-way leaves nothing that looks like a checkpoint.
-            (directory / str(old)).rename(directory / f"{old}.old")
-        _remove(directory, r"\d+\.old")
+        _keep_newest(directory, KEPT)
     # A failed write comes as an OSError, a ValueError, a RuntimeError or a bare Exception.
     except Exception as error:
         raise InputError(
@@ -111,10 +109,16 @@ def restore(
 def discard(directory: Path) -> None:
     """Remove every checkpoint, and nothing else."""
     with contextlib.suppress(OSError):
-        for old in saved_iterations(directory):
-            (directory / str(old)).rename(directory / f"{old}.old")
-        _remove(directory, r"\d+\.(old|damaged|orbax-checkpoint-tmp.*)")
+        _keep_newest(directory, 0)
+        _remove(directory, r"\d+\.damaged")
         directory.rmdir()
+
+
+def _keep_newest(directory: Path, count: int) -> None:
+    for old in saved_iterations(directory)[count:]:
+        # Renamed first, so that a kill part-way leaves nothing that looks like a checkpoint.
+        (directory / str(old)).rename(directory / f"{old}.old")
+    _remove(directory, _LEFTOVER)
 
 
 def _remove(directory: Path, pattern: str) -> None:
