@@ -16,6 +16,7 @@ from ris_jax.surfaces.base import Chart, Setting
 GROW, SHRINK, LONGEST_STEP = 1.2, 0.4, 2.0
 MOMENTUM = 0.8
 GAIN_MEMORY = 0.5
+LEAST_LEAP = 1e-3
 
 
 class _Point(NamedTuple):
@@ -71,7 +72,7 @@ def alternate(problem: Problem, start: Design, stopping: Stopping) -> Solved:
         # A climb that was cut short offers no beams to refill, so more rounds never end lower.
         stalled = Design(top.precoder * (gain < stopping.tolerance), setting)
         merit, leap = best_leap(problem, problem.link(setting), stalled)
-        better = merit - top.merit > 1e-3 * jnp.abs(top.merit)
+        better = merit - top.merit > LEAST_LEAP * jnp.abs(top.merit)
         precoder = jnp.where(better, leap.precoder, top.precoder)
         converged = (gain < stopping.tolerance) & ~better
         return _Attempt(top.place, precoder, rounds, converged, better & (rounds < stopping.rounds))

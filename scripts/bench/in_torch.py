@@ -77,6 +77,17 @@ def downlink_step(s: Any, state: Any, action: Tensor) -> Tensor:
     return torch.log2(1 + signal / disturbance).sum(-1)
 
 
+def _best_leap(h: Tensor, precoder: Tensor) -> tuple[Tensor, Tensor]:
+    """The rate and precoder of all power to one user or of refilled beams, whichever is better."""
+    _, signal, disturbance = receive(h, precoder)
+    filled = unit(precoder, -2) * (signal / (signal + disturbance)).sqrt()[:, None]
+    best_user = torch.eye(h.shape[1])[(h.real**2 + h.imag**2).sum(-1).argmax(-1)]
+    leaps = unit(torch.stack([filled, h.mH * best_user[:, None]]), (-2, -1))
+    _, signal, disturbance = receive(h, leaps)
+    rate, choice = torch.log2(1 + signal / disturbance).sum(-1).max(0)
+    return rate, leaps[choice, torch.arange(len(h))]
+
+
 def ao(bs_ris: Any, ris_user: Any, phases: Any, rounds: int, tolerance: float) -> Any:
     """This project's algorithm with hand-written gradients. Finished draws leave the batch."""
 
@@ -103,6 +114,13 @@ def ao(bs_ris: Any, ris_user: Any, phases: Any, rounds: int, tolerance: float) -
         step, velocity = step.clamp(max=alternating.LONGEST_STEP), velocity * better[:, None]
         going = recent >= tolerance
         if going.float().mean() <= 0.75:
+            stalled = (~going).nonzero()[:, 0]
+            h = (ris_user[stalled] * point[1][stalled, None]) @ bs_ris[stalled]
+            rate, leap = _best_leap(h, point[2][stalled])
+            gains = rate > (1 + alternating.LEAST_LEAP) * point[0][stalled]
+            again = stalled[gains]
+            point[0][again], point[2][again], point[3][again] = rate[gains], leap[gains], 0
+            step[again], recent[again], velocity[again], going[again] = 1, 1, 0, True
             finished.append(point[0][~going])
             state = (bs_ris, ris_user, step, recent, velocity, *point)
             bs_ris, ris_user, step, recent, velocity, *point = (part[going] for part in state)
