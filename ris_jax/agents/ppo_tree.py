@@ -166,7 +166,9 @@ def _as_outputs(actions: Array, env: Environment) -> Array:
     return (actions[:, head] == place).astype(float)
 
 
-def act_hard(agent: Any, weights: Weights, env: Environment, key: Any, seen: Observation) -> Array:
+def act_hard(
+    agent: Any, weights: Weights, env: Environment, key: PRNGKeyArray | None, seen: Observation
+) -> Array:
     """The action of the leaf that the likelier child of each gate leads to."""
     tree, inputs = weights["actor"], standardized(weights["moments"], seen.features)
     outputs = cascade.mix_leaves(tree, inputs, tree["decision_leaves"], "hard")

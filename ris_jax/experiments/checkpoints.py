@@ -42,7 +42,7 @@ def save(directory: Path, iteration: int, state: Any, rows: int, notes: dict[str
         notes=ocp.args.JsonSave(notes),
     )
     try:
-        # Orbax would warn of what a killed save left.
+        # What a killed save left would draw a warning from Orbax, or block a renaming.
         _remove(directory, _LEFTOVER)
         with _checkpointer() as checkpointer:
             checkpointer.save(directory.resolve() / str(iteration), items)
@@ -109,16 +109,15 @@ def restore(
 def discard(directory: Path) -> None:
     """Remove every checkpoint, and nothing else."""
     with contextlib.suppress(OSError):
+        _remove(directory, rf"{_LEFTOVER}|\d+\.damaged")
         _keep_newest(directory, 0)
-        _remove(directory, r"\d+\.damaged")
         directory.rmdir()
 
 
 def _keep_newest(directory: Path, count: int) -> None:
     for old in saved_iterations(directory)[count:]:
         # Renamed first, so that a kill part-way leaves nothing that looks like a checkpoint.
-        (directory / str(old)).rename(directory / f"{old}.old")
-    _remove(directory, _LEFTOVER)
+        shutil.rmtree((directory / str(old)).rename(directory / f"{old}.old"))
 
 
 def _remove(directory: Path, pattern: str) -> None:
