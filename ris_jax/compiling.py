@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -61,7 +61,7 @@ def with_leaves[Tree](tree: Tree, by_number: Mapping[int, Any]) -> Tree:
 
 
 @contextlib.contextmanager
-def waiting_threads() -> Iterator[ThreadPoolExecutor]:
+def waiting_threads() -> Generator[ThreadPoolExecutor]:
     """Long calls into XLA wait in these, so that the main thread can answer a signal."""
     # The precision may be set for this thread alone.
     precision = functools.partial(jax.enable_x64, jax.config.values["jax_enable_x64"])

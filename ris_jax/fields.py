@@ -127,7 +127,7 @@ class Config(abc.ABC):  # noqa: B024
     @functools.cache
     def defaults(cls) -> Mapping[str, Any]:
         """The default of each field that has one."""
-        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        fields = dataclasses.fields(cls)  # pyrefly: ignore[bad-argument-type]
         return {one.name: one.default for one in fields if one.default is not dataclasses.MISSING}
 
     @classmethod
@@ -225,8 +225,8 @@ def _convert(value: Any, hint: Any) -> Any:
     elif hint in (int, float):
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
         # steps=1e6 arrives as a float and is still a whole number.
-        if is_number and math.isfinite(value) and (hint is float or value == int(value)):
-            return hint(value)
+        if is_number and math.isfinite(value) and (hint is float or value % 1 == 0):
+            return hint(value)  # pyrefly: ignore[bad-argument-type]
     elif isinstance(value, origin or hint):
         return value
     raise TypeError
@@ -246,7 +246,7 @@ def _describe(hint: Any) -> str:
     if origin is Literal:
         return " or ".join(map(repr, args))
     names = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
-    names |= {type: "a class", Callable: "a function"}  # type: ignore[dict-item]
+    names |= {type: "a class", Callable: "a function"}
     return "null" if hint is types.NoneType else names.get(hint, f"a {hint.__name__}")
 
 

@@ -6,7 +6,7 @@ The plotting modules are imported on use, because matplotlib would delay every s
 import contextlib
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 from typing import Any, Self, override
 
@@ -198,7 +198,7 @@ def _scored(
 
 
 @contextlib.contextmanager
-def _replacing_result(folder: Path) -> Iterator[None]:
+def _replacing_result(folder: Path) -> Generator[None]:
     """No file of an earlier result stays beside the new one, and no signal comes between them."""
     with HeldSignals():
         # The policy goes first, since it is the result that says how long it trained.

@@ -41,6 +41,7 @@ _works: dict[str, Work] = {}
 def training(scenario_name: str, agent_name: str, environments: int | None, seeds: int) -> Work:
     """The tuned agent, past its warm-up. More `environments` widen its batches in proportion."""
     scenario, agent, _ = configure(scenario_name, agent_name)
+    assert agent
     factor = (environments or agent.environments) // agent.environments
     changes = {name: factor * getattr(agent, name) for name in agent.grows_with_width}
     if "replay_size" in changes:
@@ -102,7 +103,7 @@ def _measure(name: str) -> tuple[float, float | None]:
     work = _works[name]
     with _torch_device():
         seconds = statistics.median(one_round(work) for _ in range(ROUNDS))
-        return 1 / seconds, work.check and float(work.check())
+        return 1 / seconds, float(work.check()) if work.check else None
 
 
 def _torch_device() -> torch.device:

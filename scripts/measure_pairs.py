@@ -7,6 +7,7 @@ A pair is SURFACE:OBJECTIVE. The floors need the outside data.
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 
 import ris_jax
@@ -35,7 +36,7 @@ ACTIVE = {"name": "active", "power_dbm": 0, "noise_dbm": -117.447}
 
 def floors() -> None:
     """`ao_multistart` on the Guo file, with every design rescored in double precision."""
-    links = build_scenario(guo_file()).problems(None, np.arange(100)).true
+    links = build_scenario(guo_file()).problems(jax.random.key(0), np.arange(100)).true
     for number, (surface, objective, fields, floor) in enumerate(FLOORS):
         parts = {"surface": SURFACES[surface] | fields, "objective": OBJECTIVES[objective]}
         out, methods = OUT / f"guo_{number}", "ao_multistart"

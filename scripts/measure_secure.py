@@ -36,15 +36,16 @@ def print_scores(runs: list[Path]) -> None:
     outcomes = compare(experiment.scenario, methods, experiment.test_key, experiment.sample_count)
     for name, outcome in outcomes.items():
         print(name, *(f"{key} {shown(interval(x))}" for key, x in outcome.scores.items()), sep="  ")
-    for pair in RATIOS:
-        ratio = paired_ratio(*(outcomes[name].scores["reward"] for name in pair))
-        print(" / ".join(pair), shown(ratio))
+    for above, below in RATIOS:
+        ratio = paired_ratio(outcomes[above].scores["reward"], outcomes[below].scores["reward"])
+        print(f"{above} / {below}", shown(ratio))
 
 
 def print_explanations(run: Path) -> None:
     """For each seed, the number of rules, and how often ``policy.py`` is the hard tree."""
     experiment, _ = policies.reconfigure(run)
     scenario, agent = experiment.scenario, experiment.agent
+    assert agent
     env = scenario.environment(agent.discrete)
     each = policies.each_seed(policies.load_weights(run, experiment))
     for seed, weights in zip(experiment.seed_numbers.tolist(), each, strict=True):

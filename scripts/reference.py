@@ -24,7 +24,7 @@ def arguments(thing: Any) -> str:
 
 def description(thing: Any) -> str:
     """Its docstring on one line, up to any example."""
-    text = inspect.getdoc(thing).partition(">>>")[0]
+    text = (inspect.getdoc(thing) or "").partition(">>>")[0]
     return " ".join(text.replace("``", "`").split()).replace("|", r"\|")
 
 

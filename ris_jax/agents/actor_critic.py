@@ -22,7 +22,7 @@ PAPER_CRITIC_WIDTH = 100
 class ActorCritic(OffPolicy):
     """Its learner has ``actor`` and ``critics``, and an optimiser's state for each."""
 
-    discrete: ClassVar[bool] = False
+    discrete: ClassVar[bool] = False  # pyrefly: ignore[bad-override]
     noted: ClassVar[tuple[str, ...]] = (
         "reward",
         "q_value",

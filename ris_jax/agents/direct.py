@@ -38,7 +38,7 @@ class DirectState(NamedTuple):
 class Direct(Agent[DirectState]):
     """An equivariant network, trained on fresh draws at every update. It can probe."""
 
-    discrete: ClassVar[bool] = False
+    discrete: ClassVar[bool] = False  # pyrefly: ignore[bad-override]
     inputs: ClassVar[Inputs] = "nodes"
     grows_with_width: ClassVar[tuple[str, ...]] = ("environments", "schedule_steps")
     large_steps: ClassVar[bool] = True

@@ -33,7 +33,7 @@ class DQN(OffPolicy):
     action and the target network values it.
     """
 
-    discrete: ClassVar[bool] = True
+    discrete: ClassVar[bool] = True  # pyrefly: ignore[bad-override]
     noted: ClassVar[tuple[str, ...]] = (
         "reward",
         "exploration",

@@ -151,7 +151,7 @@ class OffPolicy(Agent[OffPolicyState]):
         learner_key, episode_key, key = jax.random.split(key, 3)
         episodes = start_episodes(episode_key, self.environments, env, params)
         learner = self.init_learner(learner_key, env, env.blank_observation(params))
-        state = OffPolicyState(learner, self.init_noise(env), episodes, None, key)  # type: ignore[arg-type]
+        state = OffPolicyState(learner, self.init_noise(env), episodes, None, key)  # pyrefly: ignore[bad-argument-type]
         _, batch = jax.eval_shape(lambda: self._gather(key, state, jnp.zeros(()), env, params))
         return state._replace(replay=replay.empty_replay(batch, self.replay_size))
 

@@ -47,7 +47,7 @@ def merge_moments(
     moments: dict[str, Array], batch: Float[Array, "samples features"], earlier_batches: ArrayLike
 ) -> dict[str, Array]:
     """Each feature's ``mean`` and ``variance`` over this batch and as large earlier ones."""
-    share = 1 / (earlier_batches + 1)
+    share = 1 / (jnp.asarray(earlier_batches) + 1)
     shift = batch.mean(0) - moments["mean"]
     kept = (1 - share) * (moments["variance"] + share * shift**2)
     return {"mean": moments["mean"] + share * shift, "variance": kept + share * batch.var(0)}

@@ -20,7 +20,7 @@ def enable_compilation_cache() -> None:
         jax.config.update("jax_compilation_cache_dir", str(own))
     # A run has many programs that each compile in under JAX's default threshold of a second.
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    folder = Path(jax.config.values["jax_compilation_cache_dir"])
+    folder = Path(jax.config.values["jax_compilation_cache_dir"] or own)
     # Other jobs may be tidying too, and a cache that cannot be tidied still works.
     with contextlib.suppress(OSError):
         drop_damaged(folder)

@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +128,7 @@ def _run(job: Job, arguments: Arguments) -> None:
 
 
 @contextlib.contextmanager
-def _as_messages() -> Iterator[None]:
+def _as_messages() -> Generator[None]:
     try:
         yield
     except Refusal as refusal:

@@ -99,7 +99,7 @@ class Local(_Launcher):
         return jobs
 
     @override
-    def __call__(self, *call: Any) -> JobReturn:
+    def __call__(self, *call: Any, **named: Any) -> JobReturn:
         # Submitit ignores SIGTERM, as suits Slurm, and numbers the GPUs from 0.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if self.visible is not None:
@@ -107,7 +107,7 @@ class Local(_Launcher):
                 self.visible.split(",")[: self.params["gpus_per_node"]]
             )
         take_share(self.slot, self.slots)
-        return super().__call__(*call)
+        return super().__call__(*call, **named)
 
 
 class Slurm(_Launcher):
@@ -120,7 +120,8 @@ class Slurm(_Launcher):
         from submitit.core.utils import FailedJobError
 
         arrays = list(itertools.batched(calls, _max_array_size()))
-        changes = {"array_parallelism": max(self.params["array_parallelism"] // len(arrays), 1)}
+        at_once = max(self.params["array_parallelism"] // len(arrays), 1)
+        changes: dict[str, Any] = {"array_parallelism": at_once}
         if cpus := self.params["cpus_per_task"]:
             # From Slurm 22.05, srun does not take this from sbatch.
             changes["srun_args"] = [f"--cpus-per-task={cpus}", *(self.params["srun_args"] or ())]

@@ -8,7 +8,7 @@ import re
 import shutil
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
@@ -153,7 +153,7 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
 
 
 @contextlib.contextmanager
-def _checkpointer() -> Iterator[Any]:
+def _checkpointer() -> Generator[Any]:
     import orbax.checkpoint as ocp
 
     usual = sys.unraisablehook

@@ -92,7 +92,7 @@ def compare(
             for number, (name, row) in enumerate(methods.items()):
                 for seed, way in enumerate(row.ways):
                     if isinstance(way, Partial):
-                        program = compiled[name]  # type: ignore[index]
+                        program = compiled[name]  # pyrefly: ignore[unsupported-operation]
                         warm_up = first and seed == 0
                         answer, took = _timed(threads, warm_up, program, way, scenario, chunk)
                     else:

@@ -173,7 +173,7 @@ def _tuned(scenario: Scenario, kind: type[Agent], name: str | None) -> dict[str,
         if not other:
             break
     ours = next(base for base in kind.__mro__ if base.__module__.startswith("ris_jax."))
-    names = (name or kind.defaults().get("name"), ours.defaults().get("name"))  # type: ignore[attr-defined]
+    names = (name or kind.defaults().get("name"), ours.defaults().get("name"))
     tuned = dict(next((by_agent[one] for one in names if one in by_agent), {}))
     if names[0] == names[1] or names[0] not in by_agent:
         # A default that a subclass writes down is the user's choice.

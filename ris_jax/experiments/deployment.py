@@ -63,14 +63,14 @@ class Policy:
 class DownlinkPolicy(Policy):
     """Called with physical channels, it gives the design that the run's table scores."""
 
-    scenario: Downlink
+    scenario: Downlink  # pyrefly: ignore[bad-override-mutable-attribute]
 
     def __init__(self, *parts: Any, refine: int) -> None:
         super().__init__(*parts)
         self.refine, self._design = refine, jax.jit(self._for_batch)
 
     @override
-    def __call__(  # type: ignore[override]
+    def __call__(  # pyrefly: ignore[bad-override]
         self,
         channels: AnyChannels | Sequence[ArrayLike],
         *,
@@ -172,8 +172,8 @@ class ProbingPolicy(DownlinkPolicy):
 
     def start(self, *batch: int, users: int | None = None, probes: int | None = None) -> Evidence:
         """The memory before any probe. The users and probes default to the run's."""
-        users = checked("users", users or self.scenario.users, Count)
-        memory = self._listener(users, checked("probes", probes or self.probes, Count)).start()
+        count = checked("users", users or self.scenario.users, Count)
+        memory = self._listener(count, checked("probes", probes or self.probes, Count)).start()
         return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (*batch, *leaf.shape)), memory)
 
     def probe(self, memory: Evidence) -> Array:
@@ -297,4 +297,4 @@ def _over(batch: Sequence[int], function: Callable[..., Any]) -> Callable[..., A
 
 @functools.cache
 def _design_type(*names: str) -> Any:
-    return NamedTuple("Design", [(name, Array) for name in names])
+    return NamedTuple("Design", [(name, Array) for name in names])  # pyrefly: ignore[bad-class-definition]

@@ -27,7 +27,7 @@ def read_designs(path: str, scenario: Downlink, count: int) -> dict[str, Design]
             # What overflows breaks a limit, and is counted as that.
             with np.errstate(over="ignore", invalid="ignore"):
                 scaled = precoder / scenario.root_watt, surface.from_arrays(parts)
-                designs[name] = Design(*(part.astype(dtype) for part in scaled))
+                designs[name] = Design._make(part.astype(dtype) for part in scaled)
         if not designs:
             held = ", ".join(data.names()) or "nothing"
             raise InputError(f"designs: {path} has no NAME{PRECODER}; it holds {held}")

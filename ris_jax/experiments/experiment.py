@@ -77,7 +77,7 @@ class Experiment(NamedTuple):
         """The scenario's own methods that are to run, each once."""
         chosen = self.settings.methods
         names = chosen and tuple(dict.fromkeys(str(one) for one in chosen if not self._own(one)))
-        return self.scenario.chosen_methods(names)  # type: ignore[arg-type]
+        return self.scenario.chosen_methods(names)  # pyrefly: ignore[bad-argument-type]
 
     @property
     def own_solvers(self) -> dict[str, Callable]:

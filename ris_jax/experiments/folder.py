@@ -4,7 +4,7 @@ import contextlib
 import functools
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,7 @@ def stored_steps(folder: Path) -> int | None:
 @contextlib.contextmanager
 def claimed(
     folder: Path, plan: Plan, names: Iterable[str] = (), overwrite: bool = False
-) -> Iterator[None]:
+) -> Generator[None]:
     """Hold `folder` for this run, which will write files that match `names`.
 
     Refuses one that is busy, holds another run, or has one of those files from elsewhere.

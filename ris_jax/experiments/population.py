@@ -77,4 +77,4 @@ def _with_number(experiment: Experiment, name: str, value: float) -> Experiment:
         )
     if part not in parts:
         part, new = "scenario", experiment.scenario.replace(**{part: new})
-    return experiment._replace(**{part: new})  # type: ignore[arg-type]
+    return experiment._replace(**{part: new})  # pyrefly: ignore[bad-argument-type]

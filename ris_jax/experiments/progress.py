@@ -1,7 +1,7 @@
 """Messages and progress bars, on standard error so that standard output holds results alone."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 
 import rich.console
 import rich.progress
@@ -26,7 +26,7 @@ class Progress:
         self.console.print(f"warning: {message}")
 
     @contextlib.contextmanager
-    def bar(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+    def bar(self, label: str, total: int) -> Generator[Callable[[int], None]]:
         """A bar, and the function that sets how much of `total` is done."""
         hidden = self.quiet or not (self.console.is_terminal or self.console.is_jupyter)
         with rich.progress.Progress(console=self.console, transient=True, disable=hidden) as bar:

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 
 import jax
 import numpy as np
@@ -19,7 +19,7 @@ from ris_jax.scenarios.base import WithPrior
 @contextlib.contextmanager
 def rehearsing(
     experiment: Experiment, members: int, compile_finish: Callable[[], jax.stages.Compiled]
-) -> Iterator[None]:
+) -> Generator[None]:
     """While so many `members` train. JAX keeps the programs, and scoring compiles any others."""
     over = threading.Event()
     if core_count() <= (min(members, jax.local_device_count()) if on_cpu() else 1):

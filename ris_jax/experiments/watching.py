@@ -6,7 +6,7 @@ import itertools
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
 
 from ris_jax.experiments import folder as files
@@ -30,7 +30,7 @@ def check_tensorboard() -> None:
 @contextlib.contextmanager
 def watching(
     folders: Mapping[str, Path], callback: Callback | None, tensorboard: bool
-) -> Iterator[Watch]:
+) -> Generator[Watch]:
     """`folders` has each point's under its name. The tables are whole however the block ends."""
     tables: dict[Path, Rows] = {}
     boards: dict[str, Callback] = {}
@@ -73,7 +73,7 @@ def _newest(step: int, curve: Rows, log: Rows) -> dict[str, float]:
 
 
 @contextlib.contextmanager
-def _board(folder: Path, first_step: int) -> Iterator[Callback]:
+def _board(folder: Path, first_step: int) -> Generator[Callback]:
     from tensorboardX import SummaryWriter
 
     def add(step: int, values: dict[str, float]) -> None:

@@ -10,7 +10,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -39,7 +39,7 @@ def make_folder(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def locked(path: Path, wait: bool = False) -> Iterator[None]:
+def locked(path: Path, wait: bool = False) -> Generator[None]:
     """Hold a lock that ends with the process. Raises `BlockingIOError` if another has it."""
     make_folder(path.parent)
     with writing(path.parent):
@@ -87,7 +87,7 @@ def remove_ours(folder: Path, pattern: str = "*", keep: Iterable[str] = ()) -> N
 
 
 @contextlib.contextmanager
-def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
+def replacing(path: Path, mode: str = "wb", **options: Any) -> Generator[IO[Any]]:
     """A file that takes the place of `path` only once it is complete."""
     partial = path.with_name(f".{path.name}.partial")
     with writing(path):
@@ -152,7 +152,7 @@ def write_mat(path: Path, arrays: Mapping[str, Any]) -> None:
 
 
 @contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Generator[None]:
     """Turn a failure to write into a message."""
     try:
         yield

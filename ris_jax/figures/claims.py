@@ -104,7 +104,7 @@ def _cause(claim: Claim, labels: Sequence[str], part: Comparison, waits: bool) -
     else:
         parts = [claim.cause.get(label, "") for label in labels]
     undecided = (UNFINISHED if waits else TOO_WIDE) * (part.verdict == Verdict.UNDECIDED)
-    return " ".join(filter(None, [undecided, UNLEARNED * part.learns_nothing, *parts]))
+    return " ".join(one for one in (undecided, UNLEARNED * part.learns_nothing, *parts) if one)
 
 
 def _rounding_loss(text: str, bits: int, loss_db: float, cause: str = "") -> Finding:

@@ -164,7 +164,7 @@ def _points(common: Any, axes: Any, budget: str) -> Iterator[tuple[dict[str, Any
 def _cell(
     at: dict[str, Any], given: Mapping[str, Any], budget: Budget, run_of: Callable[[str], Run]
 ) -> Cell:
-    fields = {"samples": budget.samples, **given}
+    fields: dict[str, Any] = {"samples": budget.samples, **given}
     if "experiment" in fields:
         fields = _flat(read_preset("experiment", fields.pop("experiment"))) | fields
     method, variant = fields.pop("method", fields.get("agent")), fields.pop("variant", 0)

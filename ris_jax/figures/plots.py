@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -133,7 +133,7 @@ def _panels(
 
 
 @contextlib.contextmanager
-def _drawing(stem: Path, figure: Figure, size_inches: tuple[float, float]) -> Iterator[Any]:
+def _drawing(stem: Path, figure: Figure, size_inches: tuple[float, float]) -> Generator[Any]:
     with style.figure(stem, size_inches, SMALL_PRINT) as drawing:
         yield drawing
         if not figure.budget.converges:

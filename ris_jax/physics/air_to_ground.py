@@ -88,6 +88,7 @@ def air_to_ground_gain(
     >>> round(float(air_to_ground_gain(above, jnp.zeros(3), above / 2, 0.0, 0.5, 1.0)), 4)
     0.005
     """
+    gain_at_1m = jnp.asarray(gain_at_1m)
     direct = gain_at_1m / squared_distance(uav, ground)
     to_surface = gain_at_1m / squared_distance(uav, surface)
     from_surface = gain_at_1m / squared_distance(surface, ground)

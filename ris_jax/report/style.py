@@ -2,7 +2,7 @@
 
 import contextlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +103,7 @@ def figure(
     stem: Path,
     size_inches: tuple[float, float] = (5.5, 3.4),
     settings: dict[Any, Any] | None = None,
-) -> Iterator[Figure]:
+) -> Generator[Figure]:
     """A figure that is saved as ``stem.png`` and ``stem.pdf`` when the block ends."""
     with mpl.rc_context(SETTINGS | (settings or {})):
         drawing = Figure(size_inches, SETTINGS["savefig.dpi"], layout="constrained")

@@ -63,7 +63,8 @@ def gather(
         try:
             status, found = _inspect(folder)
         except InputError as error:
-            status, found = "unreadable", str(error)
+            problems.append({"run": name, "status": "unreadable", "reason": str(error)})
+            continue
         if status == "finished":
             finished.append(Run(name, found))
         elif status:

@@ -78,7 +78,7 @@ class Rician(Downlink):
     bs_axis: Vector = (0.0, 1.0, 0.0)
     antenna_spacing_wavelengths: Spacing = 0.5
     surface_positions: tuple[Vector, ...] = ((200.0, 0.0, 0.0),)
-    surfaces: Count | None = None  # type: ignore[assignment]
+    surfaces: Count | None = None  # pyrefly: ignore[bad-override]
     """Null counts `surface_positions`."""
     column_axes: tuple[Vector, ...] = ((1.0, 0.0, 0.0),)
     row_axes: tuple[Vector, ...] = ((0.0, 0.0, 1.0),)
@@ -90,7 +90,7 @@ class Rician(Downlink):
     """Fixed positions in place of the disc."""
     user_regions: tuple[Region, ...] | None = None
     """Discs or boxes in place of the disc: one for all users, or one each."""
-    users: Count | None = None  # type: ignore[assignment]
+    users: Count | None = None  # pyrefly: ignore[bad-override]
     """Null counts `user_positions` or several `user_regions`, or is 4 without them."""
     direct_link: bool = True
     direct_loss: PathLoss = (32.6, 36.7)

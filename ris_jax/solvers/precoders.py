@@ -46,7 +46,7 @@ def best_leap(problem: Problem, link: Link, design: Design) -> tuple[Array, Desi
     WMMSE moves a user's power about 1/SINR of the way there, so at high SNR it stalls.
     """
     sinr, power = problem.report(design, link).sinr, abs2(design.precoder).sum()
-    filled = normalize(normalize(design.precoder, 0) * root(problem.weights * sinr / (1 + sinr)))
+    filled = normalize(normalize(design.precoder, 0) * root(sinr * problem.weights / (1 + sinr)))
     leaps = jnp.stack([single_user_precoder(problem, link), filled * root(power)])
 
     def merit(precoder: Precoder) -> Array:

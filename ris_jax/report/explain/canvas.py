@@ -5,7 +5,7 @@ Text is monospaced, so the size of every label is known before it is drawn and n
 
 import contextlib
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -124,7 +124,7 @@ def _depth(node: Node) -> int:
 
 
 @contextlib.contextmanager
-def page(stem: Path) -> Iterator[Canvas]:
+def page(stem: Path) -> Generator[Canvas]:
     """A canvas that is saved as ``stem.png`` and ``stem.pdf``, at the size of what was drawn."""
     with figure(stem) as drawing:
         drawing.set_layout_engine("none")

@@ -32,7 +32,7 @@ def draw_path(stem: Path, subject: Subject, state: int = 0, note: str = "") -> N
     leaf, chosen = np.argwhere(subject.routes[..., state])[0].tolist()
     first, second = reached(subject.feature_tree), reached(subject.decision_tree)
     first_path, second_path = first.path_to(chosen), second.path_to(leaf)
-    features = subject.maps @ np.append(1, x)
+    features = subject.maps @ np.insert(x, 0, 1)
     gates, maps = map(subject.per_deviation, (subject.feature_gates, subject.maps))
     paint_answer = _chances if subject.sizes else _signed
 
@@ -42,7 +42,7 @@ def draw_path(stem: Path, subject: Subject, state: int = 0, note: str = "") -> N
 
     def feature_box(node: Node) -> Box:
         if node.children:
-            margin = subject.feature_gates[node.number] @ np.append(1, x)
+            margin = subject.feature_gates[node.number] @ np.insert(x, 0, 1)
             return gate_box(node, margin, gates[node.number], node in first_path)
         values = features[node.number]
         line = " ".join(labels.shortened([f"{value:+7.2f}" for value in values]))
@@ -51,7 +51,9 @@ def draw_path(stem: Path, subject: Subject, state: int = 0, note: str = "") -> N
     def decision_box(node: Node) -> Box:
         if node.children:
             form = subject.decision_gates[node.number]
-            return gate_box(node, form @ np.append(1, features[chosen]), form, node in second_path)
+            return gate_box(
+                node, form @ np.insert(features[chosen], 0, 1), form, node in second_path
+            )
         answer = subject.answers[node.number]
         lines = [f"leaf {node.number}", *labels.action_lines(subject, answer)]
         return Box(lines, strip=paint_answer(answer), marked=node in second_path)

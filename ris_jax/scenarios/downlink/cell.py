@@ -266,7 +266,7 @@ class Cell(Config):
         if isinstance(self.formulation, type) and issubclass(self.formulation, Formulation):
             return self.formulation
         if "." in (name := self.form_name):
-            return imported_class("scenario.formulation", name, Formulation)  # type: ignore[type-abstract]
+            return imported_class("scenario.formulation", name, Formulation)
         require_known(name, FORMULATIONS, "scenario.formulation")
         return FORMULATIONS[name]
 
@@ -282,7 +282,7 @@ class Cell(Config):
             "levels": levels,
             "focus_steps": self.focusing,
         }
-        needed = dataclasses.fields(kind)  # type: ignore[arg-type]
+        needed = dataclasses.fields(kind)  # pyrefly: ignore[bad-argument-type]
         return kind(**{one.name: values[one.name] for one in needed if one.name in values})
 
     @property

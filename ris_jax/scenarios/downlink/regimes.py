@@ -102,7 +102,8 @@ class Known:
 
     def check_methods(self, listeners: Collection[str]) -> None:
         """Refuse those that cannot run at these sizes."""
-        if (cell := self.cell).pilots and set(listeners) - {"blind", *tracking.ON_BEAMS}:
+        cell = self.cell
+        if cell.pilots and set(listeners) - {"blind", *tracking.ON_BEAMS}:
             check_estimable(
                 cell.surfaces * cell.elements, cell.pilots // cell.users * cell.antennas
             )

@@ -84,7 +84,7 @@ class Downlink(Cell, Scenario):
         return Piloted(self) if self.pilots else Known(self)
 
     @property
-    def usual_agent(self) -> str:  # type: ignore[override]
+    def usual_agent(self) -> str:  # pyrefly: ignore[bad-override]
         """The one that `train` takes unless it is told another."""
         return "direct" if self.pilots else "td3"
 

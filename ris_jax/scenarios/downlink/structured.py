@@ -67,7 +67,7 @@ class Structured(Formulation[View]):
         matches = match(problem)
         problem = problem._replace(weights=problem.priorities)
         sharing = sharing_gains(problem, matches)
-        worth = problem.weights * jnp.log1p(matches.gains) + sharing.max(-1)
+        worth = jnp.log1p(matches.gains) * problem.weights + sharing.max(-1)
         surface_order, users = jnp.argsort(-worth.max(1)), worth.shape[1]
 
         def pick(carry: tuple[Array, Array], surface: Array) -> tuple[tuple[Array, Array], Array]:

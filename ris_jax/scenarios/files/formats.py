@@ -76,6 +76,7 @@ def _mat_v5(path: Path) -> dict[str, Variable]:
         except TypeError:
             return name, (), "opaque"
 
+    entries: list[tuple[str, tuple[int, ...], str]]
     try:
         entries = scipy.io.whosmat(path)
     # An object has no shape, and SciPy then lists nothing at all.

@@ -5,7 +5,7 @@ import math
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -114,7 +114,7 @@ class Data(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_data(field: str, paths: Sequence[Path]) -> Iterator[Data]:
+def open_data(field: str, paths: Sequence[Path]) -> Generator[Data]:
     """The files that `field` names."""
     with contextlib.ExitStack() as stack:
         files = []
@@ -139,7 +139,7 @@ def _within(file: DataFile, name: str) -> str:
 
 
 @contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path) -> Generator[None]:
     try:
         yield
     except InputError:

@@ -56,13 +56,13 @@ class ChannelFile(Downlink):
     ris_user: str | None = "ris_user"
     cascaded: str | None = "cascaded"
     """The path through each element, in place of the two hops."""
-    weights: tuple[NonNegative, ...] | str | None = None  # type: ignore[assignment]
+    weights: tuple[NonNegative, ...] | str | None = None  # pyrefly: ignore[bad-override]
     """A list, or the variable that holds it."""
     draws: Count | None = None
-    surfaces: Count | None = None  # type: ignore[assignment]
-    elements: Count | None = None  # type: ignore[assignment]
-    antennas: Count | None = None  # type: ignore[assignment]
-    users: Count | None = None  # type: ignore[assignment]
+    surfaces: Count | None = None  # pyrefly: ignore[bad-override]
+    elements: Count | None = None  # pyrefly: ignore[bad-override]
+    antennas: Count | None = None  # pyrefly: ignore[bad-override]
+    users: Count | None = None  # pyrefly: ignore[bad-override]
     split_seed: Seed | None = None
     """Decides the held-out draws. Training sets it; while it is null every draw is scored."""
     test_fraction: Share = 0.2

@@ -45,7 +45,7 @@ def cut_short(site: Site, state: State) -> Array:
 
 def observe(site: Site, state: State) -> Observation:
     """The position, as shares of the area's sides and of the greatest height."""
-    extent = np.append(site.grid.area_m, site.height_range[1])
+    extent = np.array([*site.grid.area_m, site.height_range[1]])
     return Observation(site.grid.position(state.cell) / extent)
 
 

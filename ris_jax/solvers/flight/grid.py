@@ -74,7 +74,7 @@ class Grid:
     def move_seconds(self) -> tuple[float, float]:
         """The shortest slot for a horizontal and for a vertical move; inf if none is so long."""
         needed = np.divide((self.cell_m, self.level_m), self.speeds_mps)
-        across, up = np.append(self.durations_s, np.inf)[
+        across, up = np.array([*self.durations_s, np.inf])[
             np.searchsorted(self.durations_s, needed * (1 - 1e-9))
         ]
         return float(across), float(up)
