@@ -55,6 +55,17 @@ def main(arguments: list[str] | None = None) -> int:
         signal.signal(signal.SIGINT, _end_at_once)
         arguments = sys.argv[1:]
         collect_rarely()
+    try:
+        status = _run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # A reader such as head has had enough. Python would flush, and fail, once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return status
+
+
+def _run(arguments: list[str]) -> int:
     if not arguments or {"-h", "--help"} & set(arguments):
         print(_usage())
         return 0 if arguments else 2
@@ -67,11 +78,6 @@ def main(arguments: list[str] | None = None) -> int:
 
     try:
         launch(command, rest)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # A reader such as head has had enough. Python would flush, and fail, once more at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
     except InputError as error:
         return _fail(str(error))
     except KeyboardInterrupt:

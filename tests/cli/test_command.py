@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import json
 import os
@@ -96,6 +97,15 @@ def test_help_names_every_choice_without_loading_jax():
     words = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"train", "report", "mmwave,", "dqn,"} <= set(words)
     assert "jax" not in words
+
+
+@pytest.mark.parametrize("arguments", ["solve --show-config", "--help"])
+def test_a_reader_that_has_had_enough_ends_it_quietly(arguments, capsys):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe, contextlib.redirect_stdout(pipe):
+        assert main(arguments.split()) == 128 + signal.SIGPIPE
+    assert not capsys.readouterr().err
 
 
 def test_typed_fields_beat_the_tuned_ones(capsys):
